@@ -10,8 +10,6 @@ use prost_reflect::{DescriptorPool, MessageDescriptor};
 use prost_types::FileDescriptorSet;
 use serde::Deserialize;
 
-const HOT_CODE: &str = "link/hot.ld";
-
 /// In the notation of `google.api.http`.
 #[derive(Deserialize)]
 struct Route {
@@ -32,7 +30,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         "openapi/telemetry.binpb",
         "openapi/routes.json",
         "migrations",
-        HOT_CODE,
     ] {
         println!("cargo::rerun-if-changed={input}");
     }
@@ -54,20 +51,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .type_name_domain(["."], "type.googleapis.com")
         .include_file("types.rs")
         .compile_fds(descriptors)?;
-    gather_hot_code()
-}
-
-/// Most of an idle emulator's memory is mapped code, and it maps far less when the functions that
-/// run lie together. mold and gold cannot read the script, so a chosen linker goes without.
-fn gather_hot_code() -> Result<(), Box<dyn Error>> {
-    let flags = env::var("CARGO_ENCODED_RUSTFLAGS")?;
-    let has_chosen_linker = env::var_os("RUSTC_LINKER").is_some() || flags.contains("link");
-    if env::var("PROFILE")? == "release"
-        && env::var("TARGET")?.ends_with("linux-gnu")
-        && !has_chosen_linker
-    {
-        println!("cargo::rustc-link-arg-bins=-T{}", std::path::absolute(HOT_CODE)?.display());
-    }
     Ok(())
 }
 

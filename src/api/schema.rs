@@ -5,10 +5,7 @@ use std::sync::LazyLock;
 
 use heck::ToSnakeCase;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
-use prost_types::{
-    Any, DescriptorProto, FieldDescriptorProto, FieldMask, FileDescriptorProto,
-    field_descriptor_proto,
-};
+use prost_types::{Any, FieldMask};
 
 pub const DESCRIPTORS: &[u8] = include_bytes!("../../openapi/descriptors.binpb");
 
@@ -40,36 +37,9 @@ pub struct Variable {
 }
 
 pub fn pool() -> &'static DescriptorPool {
-    static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
-        let mut pool = DescriptorPool::new();
-        pool.add_file_descriptor_proto(map_entry_option())
-            .and_then(|()| pool.decode_file_descriptor_set(DESCRIPTORS))
-            .expect("the descriptors are valid");
-        pool
-    });
+    static POOL: LazyLock<DescriptorPool> =
+        LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).expect("the descriptors are valid"));
     &POOL
-}
-
-/// The one option that the descriptors use. To read it without this, prost-reflect would build a
-/// second pool, which adds a quarter to the time.
-fn map_entry_option() -> FileDescriptorProto {
-    let map_entry = FieldDescriptorProto {
-        name: Some("map_entry".into()),
-        number: Some(7),
-        r#type: Some(field_descriptor_proto::Type::Bool.into()),
-        ..Default::default()
-    };
-    let options = DescriptorProto {
-        name: Some("MessageOptions".into()),
-        field: vec![map_entry],
-        ..Default::default()
-    };
-    FileDescriptorProto {
-        name: Some("options.proto".into()),
-        package: Some("google.protobuf".into()),
-        message_type: vec![options],
-        ..Default::default()
-    }
 }
 
 /// Searches Dataproc's descriptors and then the others, which are decoded only now.
