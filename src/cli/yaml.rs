@@ -26,7 +26,11 @@ impl<'a> File<'a> {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_saphyr::from_reader(&*self.bytes).map_err(|error| {
+        // One anchor for many clusters is normal. The limits on nodes and bytes still stop a YAML bomb.
+        let budget =
+            serde_saphyr::budget! { enforce_alias_anchor_ratio: false, max_merge_keys: 50_000 };
+        let options = serde_saphyr::options! { budget: budget };
+        serde_saphyr::from_reader_with_options(&*self.bytes, options).map_err(|error| {
             let (error, path) = (error.without_snippet(), self.path.display());
             let message = error.render_with_formatter(&UserMessageFormatter);
             let start = error.location().map_or(1, |location| location.line() as usize);

@@ -244,3 +244,13 @@ fn a_mistake_names_the_file_the_line_and_the_field() {
         [path, &format!("line {line}"), field].iter().for_each(|part| contains(&message, part));
     }
 }
+
+#[test]
+fn an_anchor_can_be_used_many_times() {
+    let reuse = |number| format!("  - {{match: {{id: job{number}}}, duration: *long}}\n");
+    let rules: String = (1..300).map(reuse).collect();
+    let emulator =
+        Emulator::configured(&format!("rules:\n  - {{duration: &long 2h}}\n{rules}"), &[]);
+    let rules = emulator.get("!/rules").ok();
+    has(&rules["rules"][299], json!({"match": {"id": "job299"}, "duration": "2h"}));
+}
