@@ -82,7 +82,13 @@ impl TryFrom<String> for Time {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.parse().map_err(|_| format!("'{text}' is not a time such as 2030-01-01T00:00:00Z"))
+        let time: DateTime<Utc> = text
+            .parse()
+            .map_err(|_| format!("'{text}' is not a time such as 2030-01-01T00:00:00Z"))?;
+        match time.timestamp_micros() {
+            micros if (0..=Self::MAX.0).contains(&micros) => Ok(Self(micros)),
+            _ => Err(format!("'{text}' is not between the years 1970 and 9999")),
+        }
     }
 }
 

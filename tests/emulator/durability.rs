@@ -93,6 +93,9 @@ fn the_clock_refuses_what_makes_no_sense() {
         emulator.post("!/clock:advance", body).error("INVALID_ARGUMENT");
     }
     emulator.post("!/clock:freeze", json!({"time": "noon"})).invalid("time");
+    for time in ["1969-12-31T23:59:59Z", "9999-12-31T23:59:59-01:00"] {
+        emulator.post("!/clock:freeze", json!({"time": time})).invalid("1970 and 9999");
+    }
     batches::create(&emulator, "held", lasting("1h")).ok();
     emulator
         .post("!/clock:freeze", json!({"time": "2029-01-01T00:00:00Z"}))
