@@ -5,6 +5,7 @@ pub mod filter;
 pub mod json;
 pub mod names;
 pub mod paging;
+pub mod regex;
 mod schema;
 mod status;
 mod time;

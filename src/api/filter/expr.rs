@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 
 use regex_lite::Regex;
 
+use crate::api::regex;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr<T = Comparison> {
     All(Vec<Self>),
@@ -80,11 +82,14 @@ impl<T> Expr<T> {
 impl Comparison {
     /// The regular expression, if the operator takes one.
     pub fn regex(&self) -> Result<Option<Regex>, String> {
-        let is_regex = matches!(self.operator, Operator::Matches | Operator::NotMatches);
         let refusal = |error| {
             format!("the regular expression at position {} is invalid: {error}.", self.position)
         };
-        is_regex.then(|| Regex::new(&self.value).map_err(refusal)).transpose()
+        self.is_regex().then(|| regex::compile(&self.value).map_err(refusal)).transpose()
+    }
+
+    pub(super) fn is_regex(&self) -> bool {
+        matches!(self.operator, Operator::Matches | Operator::NotMatches)
     }
 
     pub fn unknown_field(&self, known: &str) -> String {

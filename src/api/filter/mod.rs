@@ -9,6 +9,9 @@ pub use parse::parse;
 
 use super::{Result, Status, StringMap, Time};
 
+/// Each can take a megabyte once it is compiled.
+const MAX_REGEXES: usize = 50;
+
 /// How much of the syntax a list takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -85,7 +88,11 @@ pub fn conjuncts<T>(
     text: &str,
     check: &impl Fn(Comparison) -> Result<T, String>,
 ) -> Result<Vec<Expr<T>>> {
-    let conjuncts = parse(text).map_err(invalid)?.into_conjuncts();
+    let expression = parse(text).map_err(invalid)?;
+    if expression.tests().filter(|it| it.is_regex()).count() > MAX_REGEXES {
+        return Err(invalid(format!("it has more than {MAX_REGEXES} regular expressions.")));
+    }
+    let conjuncts = expression.into_conjuncts();
     conjuncts.into_iter().map(|it| it.try_map(check).map_err(invalid)).collect()
 }
 

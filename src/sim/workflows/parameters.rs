@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use heck::ToLowerCamelCase;
-use regex_lite::Regex;
+
 use serde_json::{Value, json};
 
 use crate::api::v1::parameter_validation::ValidationType;
 use crate::api::v1::{TemplateParameter, WorkflowTemplate};
-use crate::api::{Message, Result, Status, StringMap, Violations, json};
+use crate::api::{Message, Result, Status, StringMap, Violations, json, regex};
 
 const MAX_VALUE_LENGTH: usize = 1000;
 const MAX_PATH_LENGTH: usize = 500;
+/// Of all values together, each counted once for every field that it fills.
+const MAX_FILLED_BYTES: usize = 10 * 1024 * 1024;
 
 pub(super) fn check(template: &WorkflowTemplate, violations: &mut Violations) {
     let (mut names, mut fields) = (BTreeSet::new(), BTreeSet::new());
@@ -63,6 +65,12 @@ pub(super) fn apply(template: &WorkflowTemplate, values: &StringMap) -> Result<W
         }
     }
     violations.finish()?;
+    let filled = template.parameters.iter().map(|it| it.fields.len() * values[&it.name].len());
+    if filled.sum::<usize>() > MAX_FILLED_BYTES {
+        return Err(Status::invalid(format!(
+            "The parameters would put more than {MAX_FILLED_BYTES} bytes into the template."
+        )));
+    }
     substitute(template, |parameter| &values[&parameter.name])
 }
 
@@ -78,7 +86,7 @@ fn accepts(parameter: &TemplateParameter, value: &str) -> Result<bool> {
                         parameter.name
                     ))
                 };
-                Ok(Regex::new(&format!("^(?:{pattern})$")).map_err(invalid)?.is_match(value)
+                Ok(regex::compile(&format!("^(?:{pattern})$")).map_err(invalid)?.is_match(value)
                     || matched)
             })
         }

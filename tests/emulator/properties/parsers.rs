@@ -1,7 +1,7 @@
 use dataproc_emulator::api::filter::{self, Comparison, wildcard_match};
 use dataproc_emulator::api::names::ClusterName;
 use dataproc_emulator::api::v1::SubmitJobRequest;
-use dataproc_emulator::api::{Message, json};
+use dataproc_emulator::api::{Message, json, regex};
 use dataproc_emulator::sim::catalog::{Image, Machine};
 use dataproc_emulator::sim::history::Reader;
 use proptest::collection::vec;
@@ -68,6 +68,12 @@ proptest! {
     fn wildcards_match_as_a_regular_expression_does(pattern in "[ab*]{0,6}", text in "[ab]{0,6}") {
         let regex = regex_lite::Regex::new(&format!("^{}$", pattern.replace('*', ".*"))).unwrap();
         prop_assert_eq!(wildcard_match(&pattern, &text), regex.is_match(&text));
+    }
+
+    #[test]
+    fn a_regex_matches_the_same_without_its_captures(pattern in r"(\((\?i:|\?P<n>)?[aB.]?[|*]?[ab]\)[*+?]?|[ab|^$]|\[\(a\]){0,4}", text in "[ab(]{0,5}") {
+        let matches = |regex: regex_lite::Regex| regex.is_match(&text);
+        prop_assert_eq!(regex::compile(&pattern).ok().map(matches), regex_lite::Regex::new(&pattern).ok().map(matches));
     }
 
     #[test]
