@@ -1,6 +1,8 @@
+use bytes::Bytes;
 use dataproc_emulator::api::Message;
 use dataproc_emulator::api::longrunning::{GetOperationRequest, Operation};
 use dataproc_emulator::api::v1::*;
+use dataproc_emulator::server::Verbatim;
 use tonic::codec::CompressionEncoding;
 use tonic::transport::Endpoint;
 use tonic::{Code, Status};
@@ -9,21 +11,22 @@ use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 use crate::support::*;
 
 /// Calls `method`, which is relative to Dataproc's package unless it has one of its own.
-#[tokio::main(flavor = "current_thread")]
-pub async fn call<Q: prost::Message + 'static, A: prost::Message + Default + 'static>(
+pub fn call<Q: prost::Message, A: prost::Message + Default>(
     url: &str,
     method: &str,
     request: Q,
 ) -> Result<A, Status> {
+    call_raw(url, method, request.encode_to_vec().into()).map(|reply| A::decode(reply).unwrap())
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn call_raw(url: &str, method: &str, request: Bytes) -> Result<Bytes, Status> {
     let channel = Endpoint::from_shared(url.to_owned()).unwrap().connect().await.unwrap();
     let mut client = tonic::client::Grpc::new(channel).send_compressed(CompressionEncoding::Gzip);
     client.ready().await.unwrap();
     let package = if method.contains('.') { "" } else { "google.cloud.dataproc.v1." };
     let path = format!("/{package}{method}").parse().unwrap();
-    Ok(client
-        .unary(tonic::Request::new(request), path, tonic_prost::ProstCodec::default())
-        .await?
-        .into_inner())
+    Ok(client.unary(tonic::Request::new(request), path, Verbatim).await?.into_inner())
 }
 
 pub fn message<M: Message>(json: Value) -> M {

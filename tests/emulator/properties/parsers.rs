@@ -48,8 +48,9 @@ proptest! {
     }
 
     #[test]
-    fn a_bad_filter_is_refused_with_a_position(text in r#"[a-c é=<:()"'\\-]{0,12}| AND| OR "#) {
-        prop_assert!(filter::parse(&text).err().is_none_or(|cause| cause.contains("position")));
+    fn a_bad_filter_is_refused_with_a_position((text, _) in formula(), flaw in r#" \(| \)| AND| OR| NOT| a=| a="v| a<'v"#) {
+        let cause = filter::parse(&(text + &flaw)).unwrap_err();
+        prop_assert!(cause.contains("position"), "{cause}");
     }
 
     #[test]
@@ -86,8 +87,9 @@ proptest! {
     }
 
     #[test]
-    fn a_name_that_parses_prints_as_it_came(text in "(projects/(p|/|)/(regions|locations)/(us-east1|x)/clusters/[a/]{0,2})|.{0,9}") {
-        prop_assert!(ClusterName::parse(&text).ok().is_none_or(|name| name.to_string() == text));
+    fn only_a_whole_cluster_name_parses(text in "(projects/(p|/|)/(regions|locations)/(us-east1|x)/clusters/[a/]{0,2})|.{0,9}") {
+        let is_valid = matches!(text.strip_prefix("projects/p/regions/us-east1/clusters/"), Some("a" | "aa"));
+        prop_assert_eq!(ClusterName::parse(&text).ok().map(|name| name.to_string()), is_valid.then_some(text));
     }
 
     #[test]

@@ -37,6 +37,7 @@ enum Step {
         grace: u32,
     },
     StopAndStart,
+    Start,
     Advance(u64),
     RestartEmulator,
 }
@@ -67,6 +68,7 @@ struct Harness {
     world: World,
     stored: BTreeMap<(&'static str, String), Value>,
     settings: Settings,
+    submitted: usize,
 }
 
 impl Harness {
@@ -75,6 +77,7 @@ impl Harness {
             world: World::default(),
             stored: BTreeMap::new(),
             settings: Settings { pace, ..Default::default() },
+            submitted: 0,
         };
         let limits = json!({"dataproc:agent.process.threads.job.max": "4", "dataproc:dataproc.scheduler.max-concurrent-jobs": "3"});
         let groups = Vec::from_iter(has_driver_group.then(|| driver_group(2)));
@@ -89,15 +92,15 @@ impl Harness {
         harness
     }
 
-    /// A refusal is a legitimate answer to a random step.
-    fn write<T>(&mut self, work: impl FnOnce(&mut Txn) -> Result<T>) {
+    /// Returns whether it was accepted. A refusal is a legitimate answer to most random steps.
+    fn write<T>(&mut self, work: impl FnOnce(&mut Txn) -> Result<T>) -> bool {
         let inputs = Inputs {
             settings: &self.settings,
             caller: &Caller::default(),
             wall: Time::default(),
             entropy: 1,
         };
-        let Ok((world, _)) = self.world.transact("p", inputs, work) else { return };
+        let Ok((world, _)) = self.world.transact("p", inputs, work) else { return false };
         for record in world.changes_since(&self.world) {
             let key = (record.table, record.key.to_string());
             match record.json {
@@ -106,10 +109,11 @@ impl Harness {
             };
         }
         self.world = world;
+        true
     }
 
     fn advance(&mut self, seconds: u64) {
-        self.write(|txn| clock::advance(txn, Duration::from_secs(seconds)));
+        assert!(self.write(|txn| clock::advance(txn, Duration::from_secs(seconds))));
     }
 
     fn take(&mut self, step: &Step) {
@@ -124,7 +128,15 @@ impl Harness {
                         "sparkJob": {"properties": {"spark.submit.deployMode": if cluster_mode { "cluster" } else { "client" }}},
                     }),
                 );
-                self.write(|txn| jobs::submit_job_as_operation(txn, request(json!({"job": job}))));
+                let state = self.world.clusters.under("").next().unwrap().state().as_str_name();
+                let accepted = self
+                    .write(|txn| jobs::submit_job_as_operation(txn, request(json!({"job": job}))));
+                assert_eq!(
+                    accepted,
+                    !matches!(state, "STOPPING" | "STOPPED"),
+                    "a submit to a {state} cluster"
+                );
+                self.submitted += usize::from(accepted);
             }
             Step::CancelJob(position) => {
                 let id =
@@ -153,6 +165,9 @@ impl Harness {
             }
             Step::StopAndStart => {
                 self.write(|txn| clusters::stop_cluster(txn, request(json!({"clusterName": "c"}))));
+                self.take(&Step::Start);
+            }
+            Step::Start => {
                 self.write(|txn| {
                     clusters::start_cluster(txn, request(json!({"clusterName": "c"})))
                 });
@@ -240,6 +255,7 @@ proptest! {
     ) {
         // The twin takes each advance in short steps and is never restarted.
         let [mut harness, mut twin] = [(); 2].map(|()| Harness::new(has_driver_group, &image, pace));
+        let last_job = Step::Submit { memory_mb: 512, vcores: 1, seconds: 1, fails: false, restarts: 0, cluster_mode: false };
         let ending = [Step::Advance(400), Step::StopAndStart, Step::Advance(400), Step::ResizeDrivers { size: 1, grace: 0 }, Step::Advance(30_000)];
         for step in steps.iter().chain(&ending) {
             harness.take(step);
@@ -251,6 +267,13 @@ proptest! {
             }
             prop_assert!(harness.stored == twin.stored);
         }
+        // Whatever has happened to the cluster, it still runs a job.
+        for step in [Step::Start, Step::Advance(400), last_job, Step::Advance(400)] {
+            harness.take(&step);
+        }
+        let jobs = || harness.world.jobs.under("");
+        prop_assert_eq!(jobs().count(), harness.submitted);
+        prop_assert_eq!(jobs().max_by_key(|job| job.serial).unwrap().state().as_str_name(), "DONE");
         prop_assert!(harness.world.operations.under("").all(|row| row.operation.done));
         for job in harness.world.jobs.under("") {
             prop_assert!(job.job.done);
