@@ -67,8 +67,8 @@ impl Server {
             runner,
             summaries: Default::default(),
             engine,
+            keys: identity::Keys::new(secrets, options.token.is_some()),
             options,
-            keys: identity::Keys::new(secrets),
             uploads: Default::default(),
             requests: Default::default(),
         }

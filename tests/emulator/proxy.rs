@@ -71,13 +71,25 @@ fn the_proxy_plays_googles_hosts_and_no_others_even_after_a_restart() {
     for host in ["example.invalid", "googleapis.com.example.invalid", "127.0.0.1"] {
         contains(&connect(&emulator, host).1, " 403 ");
     }
+}
+
+#[test]
+fn a_key_that_guards_an_emulator_is_its_own_and_private() {
+    let key = |emulator: Emulator| {
+        let setup = send(emulator.request("GET", "!/clientSetup").bearer_auth("secret")).ok();
+        text(&setup["credentials"]["private_key"]).to_owned()
+    };
+    let dir = TempDir::new().unwrap();
+    let guarded =
+        || key(Emulator::with(&["--token=secret", "--data-dir", dir.path().to_str().unwrap()]));
+    let own = guarded();
+    assert_eq!(guarded(), own);
+    assert_ne!(key(Emulator::start()), own);
+    assert_ne!(key(Emulator::with(&["--token=secret", "--ephemeral"])), own);
     #[cfg(unix)]
     for name in ["ca-key.pem", "account-key.pem"] {
-        assert_eq!(
-            std::os::unix::fs::MetadataExt::mode(&dir.path().join(name).metadata().unwrap())
-                & 0o777,
-            0o600
-        );
+        let file = dir.path().join(name).metadata().unwrap();
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&file) & 0o777, 0o600);
     }
 }
 

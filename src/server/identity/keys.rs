@@ -8,6 +8,7 @@ use rcgen::{
     GeneralSubtree, IsCa, Issuer, KeyPair, KeyUsagePurpose, NameConstraints,
 };
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
+use rsa::BoxedUint;
 use rsa::pkcs8::{EncodePrivateKey, LineEnding};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
@@ -18,6 +19,8 @@ use crate::store::Secrets;
 
 pub struct Keys {
     secrets: Secrets,
+    /// Whether a signature by the account key lets a caller in, as it does under `--token`.
+    account_is_secret: bool,
     authority: OnceCell<Authority>,
     account: OnceCell<AccountKey>,
 }
@@ -35,8 +38,8 @@ pub struct AccountKey {
 }
 
 impl Keys {
-    pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, authority: OnceCell::new(), account: OnceCell::new() }
+    pub fn new(secrets: Secrets, account_is_secret: bool) -> Self {
+        Self { secrets, account_is_secret, authority: OnceCell::new(), account: OnceCell::new() }
     }
 
     pub async fn authority(&self) -> Result<&Authority> {
@@ -44,7 +47,12 @@ impl Keys {
     }
 
     pub async fn account(&self) -> Result<&AccountKey> {
-        self.account.get_or_try_init(|| self.make(AccountKey::new)).await
+        let make = if self.account_is_secret {
+            AccountKey::secret
+        } else {
+            |_: &_| AccountKey::well_known()
+        };
+        self.account.get_or_try_init(|| self.make(make)).await
     }
 
     async fn make<T: Send + 'static>(&self, make: fn(&Secrets) -> anyhow::Result<T>) -> Result<T> {
@@ -97,11 +105,27 @@ impl Authority {
 }
 
 impl AccountKey {
-    fn new(secrets: &Secrets) -> anyhow::Result<Self> {
+    fn secret(secrets: &Secrets) -> anyhow::Result<Self> {
         let private_pem = secrets.get_or_create("account-key.pem", || {
             let key = rsa::PrivateKey::new(&mut rand::rng(), 2048).map_err(io::Error::other)?;
             Ok(key.to_pkcs8_pem(LineEnding::LF).map_err(io::Error::other)?.to_string())
         })?;
+        Self::from_pem(private_pem)
+    }
+
+    /// Clients insist on a valid key, but without `--token` it guards nothing. Searching for random
+    /// primes would take many times as long as the rest of `run`.
+    fn well_known() -> anyhow::Result<Self> {
+        // Both are prime: 15 × 2^1020 + 1627 and 13 × 2^1020 + 1125.
+        let [p, q] = [(15_u64, 1627_u64), (13, 1125)].map(|(factor, offset)| {
+            let factor = BoxedUint::from_be_slice(&factor.to_be_bytes(), 1024);
+            factor.map(|it| (it << 1020_u32) + BoxedUint::from(offset))
+        });
+        let key = rsa::PrivateKey::from_p_q(p?, q?, 65_537_u64.into())?;
+        Self::from_pem(key.to_pkcs8_pem(LineEnding::LF)?.to_string())
+    }
+
+    fn from_pem(private_pem: String) -> anyhow::Result<Self> {
         let pair = RsaKeyPair::from_pkcs8(pem::parse(&private_pem)?.contents())
             .map_err(|error| anyhow::anyhow!("{error}"))?;
         Ok(Self {
