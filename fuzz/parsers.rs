@@ -6,9 +6,10 @@ use dataproc_emulator::api::names::{JobName, Location};
 use dataproc_emulator::api::v1::{Cluster, WorkflowTemplate};
 use dataproc_emulator::api::{Encoding, Message, filter, json};
 use dataproc_emulator::sim::catalog::{Image, Machine, Runtime};
-use dataproc_emulator::sim::history::Reader;
-use dataproc_emulator::sim::logs::{Line, Log, Query};
-use dataproc_emulator::sim::{processes, program};
+use dataproc_emulator::sim::dataproc::history::Reader;
+use dataproc_emulator::sim::dataproc::processes;
+use dataproc_emulator::sim::platform::logs::{Line, Log, Query};
+use dataproc_emulator::sim::platform::program;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut event_log = Reader::default();

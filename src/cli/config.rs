@@ -12,14 +12,14 @@ use super::clients::REGION;
 use super::yaml::{File, or_empty};
 use crate::api::v1::{AutoscalingPolicy, Cluster, SessionTemplate, WorkflowTemplate};
 use crate::api::{Doc, StringMap, Time};
-use crate::sim::iam::ProjectBinding;
-use crate::sim::outside::Outside;
-use crate::sim::quotas::Quotas;
-use crate::sim::rules::Rule;
+use crate::sim::platform::iam::ProjectBinding;
+use crate::sim::platform::outside::Outside;
+use crate::sim::platform::quotas::Quotas;
+use crate::sim::platform::rules::Rule;
+use crate::sim::platform::storage::Content;
 use crate::sim::seeds::{Item, Seed};
 use crate::sim::settings::{Home, Settings};
 use crate::sim::stable_hash;
-use crate::sim::storage::Content;
 use crate::store::Blobs;
 
 #[derive(Default, Deserialize)]

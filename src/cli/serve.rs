@@ -14,7 +14,7 @@ use super::config;
 use super::spark::Spark;
 use crate::engine::Engine;
 use crate::server::{Options, Server};
-use crate::sim::iam::Access;
+use crate::sim::platform::iam::Access;
 use crate::sim::settings::{Pace, Settings};
 use crate::store::Store;
 

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Engine;
 use crate::api::names::project_of;
-use crate::sim::storage::{self, ExportRow};
+use crate::sim::platform::storage::{self, ExportRow};
 use crate::sim::{Caller, Row, World};
 
 const RETRY: Duration = Duration::from_millis(250);

@@ -13,7 +13,8 @@ use super::alarms::Alarms;
 use super::{Shared, wall_clock};
 use crate::api::names::project_of;
 use crate::api::{Code, Result, Status, Time};
-use crate::sim::{Caller, Inputs, Row, Txn, World, processes};
+use crate::sim::dataproc::processes;
+use crate::sim::{Caller, Inputs, Row, Txn, World};
 use crate::store::{DataDir, Database};
 
 const MAX_BATCH: usize = 256;

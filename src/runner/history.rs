@@ -13,8 +13,8 @@ use tokio_util::io::StreamReader;
 
 use super::Runner;
 use super::child::{self, Child};
-use crate::sim::clusters::ClusterRow;
-use crate::sim::history::servers::{MAX_APPLICATIONS, SPARK};
+use crate::sim::dataproc::clusters::ClusterRow;
+use crate::sim::dataproc::history::servers::{MAX_APPLICATIONS, SPARK};
 use crate::sim::{Row, World, stable_hash};
 
 /// One more replaces another, which starts again when it is next opened.

@@ -10,8 +10,8 @@ use tokio::process::Command;
 
 use super::Runner;
 use crate::api::names::last_segment;
-use crate::sim::processes::{Owner, ProcessRow, Submission};
-use crate::sim::storage::split_uri;
+use crate::sim::dataproc::processes::{Owner, ProcessRow, Submission};
+use crate::sim::platform::storage::split_uri;
 
 const ARCHIVE_LINKS: &str = "dataproc.emulator.ArchiveLinks";
 

@@ -14,10 +14,10 @@ use super::Runner;
 use super::child::{self, Child};
 use super::spool::{PIECE, Spool};
 use crate::api::names::project_of;
-use crate::sim::history::{Application, Reader};
-use crate::sim::output::Output;
-use crate::sim::processes::{self, Owner, ProcessRow, Report};
-use crate::sim::storage::Content;
+use crate::sim::dataproc::history::{Application, Reader};
+use crate::sim::dataproc::processes::{self, Owner, ProcessRow, Report};
+use crate::sim::platform::output::Output;
+use crate::sim::platform::storage::Content;
 use crate::sim::{Caller, Row, Txn};
 
 struct Run<'a> {

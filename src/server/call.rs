@@ -10,7 +10,8 @@ use super::Server;
 use super::methods::{Action, Answer, Method, Prepared, Transport};
 use crate::api::names::{check_project, project_of};
 use crate::api::{Code, Status};
-use crate::sim::{Caller, Txn, View, iam, logs, rules};
+use crate::sim::platform::{iam, logs, rules};
+use crate::sim::{Caller, Txn, View};
 
 impl Server {
     /// `request` is the method's input as protobuf.

@@ -14,8 +14,8 @@ use crate::api::names::SessionName;
 use crate::api::{Code, Result, Status};
 use crate::engine::Engine;
 use crate::sim::Caller;
-use crate::sim::processes::Owner;
-use crate::sim::serverless::sessions;
+use crate::sim::dataproc::processes::Owner;
+use crate::sim::dataproc::serverless::sessions;
 
 /// The path is the same for every session, so the host names it.
 pub async fn answer(server: &Server, caller: Caller, request: Request) -> Result<Response> {

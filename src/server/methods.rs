@@ -8,13 +8,14 @@ use prost_reflect::{DynamicMessage, MethodDescriptor};
 use serde_json::Value;
 
 use super::prometheus::CallCounters;
+use crate::api;
 use crate::api::names::last_segment;
-use crate::api::{self, Code, Encoding, ROUTES, Reply, Request, Result, Status, json};
-use crate::sim::history::analysis;
-use crate::sim::serverless::{batches, sessions, templates};
-use crate::sim::{
-    Txn, View, autoscaling, clusters, iam, jobs, logs, metrics, node_groups, operations, workflows,
-};
+use crate::api::{Code, Encoding, ROUTES, Reply, Request, Result, Status, json};
+use crate::sim::dataproc::history::analysis;
+use crate::sim::dataproc::serverless::{batches, sessions, templates};
+use crate::sim::dataproc::{autoscaling, clusters, jobs, metrics, node_groups, workflows};
+use crate::sim::platform::{iam, logs, operations};
+use crate::sim::{Txn, View};
 
 macro_rules! methods {
     ($($name:ident: $access:ident $handler:path $(, needs $permission:literal)?;)*) => {

@@ -1,7 +1,8 @@
 //! `/metrics`: the gauges of Cloud Monitoring as they stand now, and the server's own counters.
 
 use std::fmt::Write;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use axum::http::header::CONTENT_TYPE;
@@ -10,9 +11,9 @@ use heck::ToSnakeCase;
 
 use super::methods::Method;
 use crate::api::names::project_of;
-use crate::sim::metrics::catalog::METRICS;
-use crate::sim::metrics::samples::SampleRow;
-use crate::sim::metrics::series::cluster_labels;
+use crate::sim::dataproc::metrics::catalog::METRICS;
+use crate::sim::dataproc::metrics::samples::SampleRow;
+use crate::sim::dataproc::metrics::series::cluster_labels;
 use crate::sim::{Row, View};
 
 #[derive(Default)]

@@ -2,11 +2,12 @@
 
 use serde::Deserialize;
 
-use super::script::{Outcome, Script, Span, Subject};
-use super::serverless::{batches, sessions};
-use super::{ProjectRow, Resource, Table, Txn, clusters, jobs};
 use crate::api::names::{Kind, Name};
 use crate::api::{Code, Result, Status};
+use crate::sim::dataproc::serverless::{batches, sessions};
+use crate::sim::dataproc::{clusters, jobs};
+use crate::sim::platform::script::{Outcome, Script, Span, Subject};
+use crate::sim::{ProjectRow, Resource, Table, Txn};
 
 /// How a held resource ends. What is left out stays as it was scripted.
 #[derive(Default, Deserialize)]

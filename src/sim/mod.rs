@@ -1,42 +1,21 @@
 //! The simulation of Dataproc. It does no I/O: time and randomness come in through
 //! [`Inputs`], and a new [`World`] comes out.
 
-pub mod autoscaling;
 pub mod catalog;
-mod checks;
 pub mod clock;
-pub mod clusters;
 pub mod controls;
-pub mod history;
-pub mod iam;
-pub mod jobs;
-mod labels;
-pub mod logs;
-pub mod metrics;
-pub mod node_groups;
-pub mod operations;
-pub mod output;
-pub mod outside;
-pub mod processes;
-pub mod program;
-pub mod quotas;
-mod receipts;
-pub mod rules;
-pub mod scheduler;
-pub mod script;
+pub mod dataproc;
+mod kernel;
+pub mod platform;
 pub mod seeds;
-pub mod serverless;
 pub mod settings;
-pub mod storage;
-pub mod workflows;
-mod world;
 
 use std::hash::{BuildHasher, Hash};
 
-use md5::{Digest, Md5};
-pub use world::{
+pub use kernel::{
     Caller, Clock, Index, Inputs, ProjectRow, Record, Resource, Row, Table, Txn, View, World,
 };
+use md5::{Digest, Md5};
 
 /// The same in every run and release, for values that Google derives from a project or a name.
 pub fn stable_hash(text: &str) -> u64 {

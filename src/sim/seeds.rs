@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::clock::has_work_in_flight;
-use super::quotas::{self, Quotas};
-use super::rules::{self, Rule};
-use super::serverless::templates as session_templates;
-use super::storage::{self, Content};
-use super::{Clock, ProjectRow, Txn, View, autoscaling, clusters, workflows};
 use crate::api::names::{Location, check_project};
 use crate::api::v1::{
     AutoscalingPolicy, Cluster, CreateAutoscalingPolicyRequest, CreateSessionTemplateRequest,
     CreateWorkflowTemplateRequest, SessionTemplate, WorkflowTemplate,
 };
 use crate::api::{Code, Doc, Result, Status, Time};
+use crate::sim::clock::has_work_in_flight;
+use crate::sim::dataproc::serverless::templates as session_templates;
+use crate::sim::dataproc::{autoscaling, clusters, workflows};
+use crate::sim::platform::quotas::{self, Quotas};
+use crate::sim::platform::rules::{self, Rule};
+use crate::sim::platform::storage::{self, Content};
+use crate::sim::{Clock, ProjectRow, Txn, View};
 
 /// Owns the seeded buckets that name no project, since a bucket's name is global.
 pub const SHARED_PROJECT: &str = "shared-seeds";

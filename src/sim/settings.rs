@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::iam::Access;
-use super::outside::Outside;
-use super::seeds::Seeds;
+use crate::sim::platform::iam::Access;
+use crate::sim::platform::outside::Outside;
+use crate::sim::seeds::Seeds;
 
 #[derive(Clone, Default)]
 pub struct Settings {

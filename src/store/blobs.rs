@@ -1,14 +1,15 @@
 //! Uploaded content. A blob is written once under a random name and is complete before a row
 //! refers to it, so no object name ever becomes a path and no crash leaves half an object.
 
-use std::io::{self, SeekFrom};
+use std::io;
+use std::io::SeekFrom;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use futures_util::stream::{self, BoxStream};
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use md5::{Digest as _, Md5};
 use tempfile::TempDir;
 use tokio::fs::File;
@@ -16,7 +17,7 @@ use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufWriter};
 use tokio_util::io::ReaderStream;
 use uuid::Uuid;
 
-use crate::sim::storage::{Blob, Content, Digest};
+use crate::sim::platform::storage::{Blob, Content, Digest};
 
 const BUFFER: usize = 256 * 1024;
 

@@ -1,4 +1,4 @@
-use dataproc_emulator::sim::history::Reader;
+use dataproc_emulator::sim::dataproc::history::Reader;
 
 use crate::support::*;
 

@@ -6,8 +6,8 @@ use super::widgets::{
 };
 use super::{Context, history, job, logs};
 use crate::api::v1::batch::State;
-use crate::sim::history::analysis;
-use crate::sim::serverless::batches::BatchRow;
+use crate::sim::dataproc::history::analysis;
+use crate::sim::dataproc::serverless::batches::BatchRow;
 use crate::sim::{Row, World};
 
 const TABS: [&str; 4] = ["Overview", "Logs", "Metrics", "Investigate"];

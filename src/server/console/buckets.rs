@@ -6,7 +6,7 @@ use super::widgets::{PAGE_SIZE, bytes, field, link, table, time};
 use super::{Context, lists};
 use crate::api::Result;
 use crate::api::paging::Pager;
-use crate::sim::storage::{self, Entry, ObjectRow};
+use crate::sim::platform::storage::{self, Entry, ObjectRow};
 use crate::sim::{ProjectRow, Row, World};
 
 /// A link to the objects under a `gs://` prefix.

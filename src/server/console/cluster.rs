@@ -9,9 +9,9 @@ use super::widgets::{
     PAGE_SIZE, card, clipped, facts, form, json_link, labels, link, state, table, time,
 };
 use super::{Context, charts, job, lists};
-use crate::sim::clusters::ClusterRow;
-use crate::sim::metrics::samples::{self, Queue, SampleRow};
-use crate::sim::scheduler::{Lane, RequestId, Role, Yarn};
+use crate::sim::dataproc::clusters::ClusterRow;
+use crate::sim::dataproc::metrics::samples::{self, Queue, SampleRow};
+use crate::sim::dataproc::scheduler::{Lane, RequestId, Role, Yarn};
 use crate::sim::{Row, View};
 use crate::yarn::{Node, Resources};
 

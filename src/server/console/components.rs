@@ -9,9 +9,9 @@ use super::layout::Page;
 use super::widgets::{bytes, card, facts, link, state, table, time};
 use crate::api::Time;
 use crate::server::gateway::yarn;
-use crate::sim::clusters::{ClusterRow, metrics};
-use crate::sim::history::TimelineRow;
-use crate::sim::history::servers::{Archive, FLINK, MAPREDUCE, YARN_LOGS};
+use crate::sim::dataproc::clusters::{ClusterRow, metrics};
+use crate::sim::dataproc::history::TimelineRow;
+use crate::sim::dataproc::history::servers::{Archive, FLINK, MAPREDUCE, YARN_LOGS};
 use crate::sim::{Row, View};
 
 const MAX_ROWS: usize = 100;

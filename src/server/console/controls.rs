@@ -4,7 +4,8 @@ use super::Context;
 use super::layout::Page;
 use super::widgets::{card, clipped, field, form, table};
 use crate::server::control::rules::show;
-use crate::sim::{ProjectRow, rules};
+use crate::sim::ProjectRow;
+use crate::sim::platform::rules;
 
 pub fn page(context: &Context) -> Page {
     let (view, name) = (context.view, format!("projects/{}", context.project));

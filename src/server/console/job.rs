@@ -6,10 +6,10 @@ use super::widgets::{
 };
 use super::{Context, buckets};
 use crate::api::v1::job_status::Substate;
-use crate::sim::jobs::JobRow;
-use crate::sim::output::Output;
-use crate::sim::program::Program;
-use crate::sim::storage::Content;
+use crate::sim::dataproc::jobs::JobRow;
+use crate::sim::platform::output::Output;
+use crate::sim::platform::program::Program;
+use crate::sim::platform::storage::Content;
 use crate::sim::{Row, World};
 
 const TAIL: usize = 8 * 1024;

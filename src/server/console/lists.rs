@@ -11,8 +11,8 @@ use crate::api::filter::{Dialect, Filter};
 use crate::api::names::{Kind, Location, Name, last_segment};
 use crate::api::paging::Pager;
 use crate::api::{Result, Status};
-use crate::sim::clusters::pools::Pool;
-use crate::sim::operations::{OperationRow, Owner};
+use crate::sim::dataproc::clusters::pools::Pool;
+use crate::sim::platform::operations::{OperationRow, Owner};
 use crate::sim::{Resource, Row, Table, View};
 
 struct List<'a, R> {

@@ -9,7 +9,7 @@ use crate::api::Result;
 use crate::api::names::last_segment;
 use crate::api::paging::Pager;
 use crate::sim::ProjectRow;
-use crate::sim::logs::{Entry, Query};
+use crate::sim::platform::logs::{Entry, Query};
 
 const LARGE_REQUEST: usize = 64 * 1024;
 

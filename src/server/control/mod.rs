@@ -16,10 +16,11 @@ use crate::api::filter::wildcard_match;
 use crate::api::names::check_project;
 use crate::api::{Result, Status, StringMap, Time};
 use crate::engine::wall_clock;
-use crate::sim::clusters::outages;
-use crate::sim::jobs::external;
-use crate::sim::script::{Span, Subject};
-use crate::sim::{Caller, Txn, clock, controls, quotas};
+use crate::sim::dataproc::clusters::outages;
+use crate::sim::dataproc::jobs::external;
+use crate::sim::platform::quotas;
+use crate::sim::platform::script::{Span, Subject};
+use crate::sim::{Caller, Txn, clock, controls};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -171,7 +172,7 @@ impl Control<'_> {
     }
 
     fn requests(&self, method: &str) -> Result<Value> {
-        crate::sim::rules::check_method("method", method)?;
+        crate::sim::platform::rules::check_method("method", method)?;
         let (entries, dropped) = self.server.requests.of(self.project);
         let wanted = entries.iter().filter(|entry| wildcard_match(method, entry.method.name));
         let mut log = json!({"requests": wanted.map(|entry| entry.to_json()).collect::<Vec<_>>()});

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::{Control, parse};
 use crate::api::{Code, Result, Status};
 use crate::sim::World;
-use crate::sim::rules::{self, Rule, RuleRow};
+use crate::sim::platform::rules::{self, Rule, RuleRow};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -2,7 +2,8 @@
 //! Content streams in both directions, through temporary files on the way in.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::io;
+use std::io::{BufRead, BufReader, Seek, Write};
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -20,7 +21,7 @@ use super::Control;
 use crate::api::{Result, Status, Time};
 use crate::engine::{Engine, wall_clock};
 use crate::server::body::json_response;
-use crate::sim::storage::{Blob, Content, ObjectRow};
+use crate::sim::platform::storage::{Blob, Content, ObjectRow};
 use crate::sim::{ProjectRow, Row, World};
 
 const FORMAT: u32 = 1;

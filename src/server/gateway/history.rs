@@ -15,8 +15,8 @@ use crate::api::{Code, Result, Status, StringMap};
 use crate::server::body::ok;
 use crate::server::{Server, console};
 use crate::sim::Row;
-use crate::sim::history::{Application, Progress, Reader};
-use crate::sim::storage::{Content, ObjectRow};
+use crate::sim::dataproc::history::{Application, Progress, Reader};
+use crate::sim::platform::storage::{Content, ObjectRow};
 
 /// What was read from uploaded logs, by blob. A blob never changes.
 #[derive(Default)]

@@ -14,8 +14,8 @@ use super::{Server, console, rest};
 use crate::api::names::{BatchName, ClusterName};
 use crate::api::{Code, Result, Status};
 use crate::sim::Caller;
-use crate::sim::history::TimelineRow;
-use crate::sim::history::servers::{MAX_APPLICATIONS, SPARK};
+use crate::sim::dataproc::history::TimelineRow;
+use crate::sim::dataproc::history::servers::{MAX_APPLICATIONS, SPARK};
 
 const NO_SUCH_COMPONENT: &str =
     "The emulator serves YARN, HDFS and the history servers here, but not this component.";

@@ -8,7 +8,7 @@ use axum::response::Response;
 use crate::api::{Result, Status};
 use crate::server::Server;
 use crate::server::parts::header;
-use crate::sim::clusters::ClusterRow;
+use crate::sim::dataproc::clusters::ClusterRow;
 
 pub async fn forward(server: &Server, cluster: &ClusterRow, uri: &Uri) -> Result<Response> {
     let runner = server.runner.as_ref().ok_or_else(|| {

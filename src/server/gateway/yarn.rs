@@ -7,11 +7,11 @@ use crate::api::v1::YarnApplication;
 use crate::api::v1::yarn_application::State;
 use crate::api::{Code, Result, StringMap, Time};
 use crate::sim::View;
-use crate::sim::clusters::ClusterRow;
-use crate::sim::jobs::{self, JobRow};
-use crate::sim::metrics::samples::SampleRow;
-use crate::sim::program::Framework;
-use crate::sim::scheduler::{DRIVER_QUEUE, Lane, Partition, Yarn};
+use crate::sim::dataproc::clusters::ClusterRow;
+use crate::sim::dataproc::jobs::{self, JobRow};
+use crate::sim::dataproc::metrics::samples::SampleRow;
+use crate::sim::dataproc::scheduler::{DRIVER_QUEUE, Lane, Partition, Yarn};
+use crate::sim::platform::program::Framework;
 use crate::yarn::Resources;
 
 const DRIVER_PARTITION: &str = "dataproc-driverpool";

@@ -8,7 +8,8 @@ use super::{Call, Error};
 use crate::api::paging::Pager;
 use crate::api::{Result, Status};
 use crate::server::body::{ok, read_json};
-use crate::sim::{Txn, storage};
+use crate::sim::Txn;
+use crate::sim::platform::storage;
 
 pub fn get(call: &Call, bucket: &str) -> Result<Response, Error> {
     Ok(ok(&bucket_json(call, call.server.engine.world().bucket(bucket)?)))

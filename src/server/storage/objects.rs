@@ -11,7 +11,7 @@ use super::{Call, Error};
 use crate::api::paging::Pager;
 use crate::api::{Result, Status};
 use crate::server::body::{ok, read_json};
-use crate::sim::storage::{self, Entry, ObjectRow};
+use crate::sim::platform::storage::{self, Entry, ObjectRow};
 
 pub fn get(call: &Call, bucket: &str, name: &str) -> Result<Response, Error> {
     Ok(ok(&object_json(

@@ -17,7 +17,7 @@ use super::{Call, Error};
 use crate::api::{Code, Result, Status};
 use crate::server::body::ok;
 use crate::server::parts::header;
-use crate::sim::storage::ObjectRow;
+use crate::sim::platform::storage::ObjectRow;
 use crate::store::BlobWriter;
 
 /// Beyond this, the oldest session is forgotten.

@@ -15,7 +15,7 @@ use super::{Call, Error, multipart, resumable};
 use crate::api::{Result, Status, json};
 use crate::server::body::{ok, read_json};
 use crate::server::parts::header;
-use crate::sim::storage::{self, Content, ObjectRow};
+use crate::sim::platform::storage::{self, Content, ObjectRow};
 use crate::store::BlobWriter;
 
 const MAX_COMPOSED: usize = 32;

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::Call;
 use super::error::condition_not_met;
 use crate::api::{Result, Status};
-use crate::sim::storage::{BucketRow, Digest, ObjectRow, no_such_object};
+use crate::sim::platform::storage::{BucketRow, Digest, ObjectRow, no_such_object};
 use crate::sim::{World, project_number};
 
 pub type Attributes = Map<String, Value>;

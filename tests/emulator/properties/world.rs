@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use dataproc_emulator::api::{Result, Time};
-use dataproc_emulator::sim::scheduler::Lane;
+use dataproc_emulator::sim::dataproc::scheduler::Lane;
+use dataproc_emulator::sim::dataproc::{clusters, jobs, node_groups};
+use dataproc_emulator::sim::platform::operations;
 use dataproc_emulator::sim::settings::{Pace, Settings};
-use dataproc_emulator::sim::{
-    Caller, Inputs, Txn, World, clock, clusters, jobs, node_groups, operations,
-};
+use dataproc_emulator::sim::{Caller, Inputs, Txn, World, clock};
 use dataproc_emulator::yarn::Resources;
 use proptest::collection::vec;
 use proptest::prelude::*;

@@ -1,0 +1,140 @@
+use prost_types::Any;
+
+use super::changes::{self, Action, Phase, Summary};
+use super::pools::Pool;
+use super::{ActivityRow, ClusterRow, defaults, gke, init_actions, validate};
+use crate::api::longrunning::Operation;
+use crate::api::names::{ClusterName, Location, last_segment};
+use crate::api::v1::cluster_status::State;
+use crate::api::v1::{Cluster, CreateClusterRequest};
+use crate::api::{Code, Doc, Result, Status};
+use crate::sim::Txn;
+use crate::sim::dataproc::history::{BIGTABLE_INSTANCE, servers};
+use crate::sim::dataproc::jobs;
+use crate::sim::platform::receipts::Receipt;
+use crate::sim::platform::script::{Candidate, Outcome, Script, Subject};
+use crate::sim::platform::{checks, labels, outside, quotas, rules};
+use crate::sim::settings::Step;
+
+pub fn create_cluster(txn: &mut Txn, request: CreateClusterRequest) -> Result<Doc<Operation>> {
+    let location = Location::new(&request.project_id, &request.region)?;
+    let cluster = checks::required("cluster", request.cluster)?;
+    Receipt::new(location, "CreateCluster", &request.request_id)?
+        .once(txn, |txn| create(txn, location, cluster))
+}
+
+pub fn create(txn: &mut Txn, location: Location, given: Cluster) -> Result<Doc<Operation>> {
+    validate::check_cluster(txn, location, &given)?;
+    let name = ClusterName::at(location, &given.cluster_name);
+    if txn.clusters.contains(&name) {
+        return Err(name.already_exists("create"));
+    }
+    let candidate = Candidate {
+        subject: Subject::Cluster,
+        id: name.id(),
+        labels: &given.labels,
+        program: None,
+    };
+    let script = rules::script_for(txn, &candidate);
+
+    let Cluster { cluster_name, config, virtual_cluster_config, mut labels, .. } = given;
+    let cluster_uuid = txn.uuid();
+    labels::add_googles(
+        &mut labels,
+        [
+            ("cluster-name", &*cluster_name),
+            ("cluster-uuid", &cluster_uuid),
+            ("cluster-create-timestamp", &(txn.now().micros() / 1_000_000).to_string()),
+            ("drz-resource-uuid", &format!("cluster-{cluster_uuid}")),
+            ("location", location.region),
+        ],
+    );
+    let project_id = location.project.into();
+    let cluster = Cluster {
+        project_id,
+        cluster_name,
+        cluster_uuid,
+        labels,
+        virtual_cluster_config,
+        ..Default::default()
+    };
+    let mut row = ClusterRow {
+        name,
+        cluster: cluster.into(),
+        created: txn.now(),
+        changes: Vec::new(),
+        down: Default::default(),
+    };
+
+    let summary = if row.is_virtual() {
+        gke::complete(txn, &mut row);
+        Summary::new("CREATE_VIRTUAL_GKE", "Create virtual cluster")
+    } else {
+        let mut warnings = defaults::complete(txn, &mut row, config.unwrap_or_default())?;
+        warnings.extend(servers::warnings(txn, &row));
+        txn.settings.outside.check_bigtable(row.property(BIGTABLE_INSTANCE))?;
+        let workers = row.config().size_of(&Pool::Primary);
+        Summary {
+            warnings,
+            ..Summary::new("CREATE", format!("Create cluster with {workers} workers"))
+        }
+    };
+    quotas::check(txn, location, row.footprint())?;
+    row.enter(State::Creating, txn.now());
+    txn.put(ActivityRow::new(&row.name));
+    let phase = Phase::Working { due: script.end(txn, Step::CREATE_CLUSTER) };
+    Ok(changes::begin(txn, row, Action::Create(script), phase, summary))
+}
+
+pub(super) fn complete(txn: &mut Txn, mut row: ClusterRow, script: &Script) -> Result<Any> {
+    if let Err(failure) = boot(txn, &row, script) {
+        fail(txn, &mut row);
+        txn.put(row);
+        return Err(Status {
+            message: script.message.clone().unwrap_or(failure.message),
+            ..failure
+        });
+    }
+    row.enter(State::Running, txn.now());
+    txn.put(row.clone());
+    jobs::lifecycle::release_pending(txn, &row.name);
+    // Google answers before the secondary workers are up, and leaves them out.
+    if let Some(config) = &mut row.cluster.config {
+        config.secondary_worker_config = None;
+    }
+    Ok(changes::response(&row))
+}
+
+/// The cluster stays, in ERROR, until it is deleted.
+pub(super) fn fail(txn: &mut Txn, row: &mut ClusterRow) {
+    row.enter(State::Error, txn.now());
+    jobs::lifecycle::abort_all(
+        txn,
+        &row.name,
+        "Task was not acquired: the cluster failed to start.",
+    );
+}
+
+fn boot(txn: &mut Txn, row: &ClusterRow, script: &Script) -> Result<()> {
+    let location @ Location { project, .. } = row.name.location();
+    let gce = row.config().gce_cluster_config.clone().unwrap_or_default();
+    let outcome = script.outcome();
+    match outcome {
+        Outcome::Succeed | Outcome::InitActionFailed => {
+            init_actions::run_everywhere(txn, row, outcome != Outcome::Succeed)
+        }
+        Outcome::ZoneExhausted => Err(Code::Unavailable.with(format!(
+            "Error Code: UNAVAILABLE, errorSource: COMPUTE_ENGINE, Error Message: The zone \
+             'projects/{project}/zones/{}' does not have enough resources available to fulfill the \
+             request.  Try a different zone, or try again later.",
+            last_segment(&gce.zone_uri)
+        ))),
+        Outcome::SubnetNotReady => {
+            Err(Status::invalid(outside::subnet_not_ready(&gce.subnetwork_uri, location)))
+        }
+        Outcome::Fail | Outcome::Oom => Err(Code::Internal.with(format!(
+            "Operation timed out: Only 0 out of {} minimum required datanodes running.",
+            row.config().size_of(&Pool::Primary).clamp(1, 2)
+        ))),
+    }
+}

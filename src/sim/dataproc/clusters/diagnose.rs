@@ -1,0 +1,107 @@
+//! `clusters.diagnose`: an archive of what the emulator knows about the cluster.
+
+use std::fmt::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use prost_types::Any;
+use serde::{Deserialize, Serialize};
+
+use super::ClusterRow;
+use super::changes::{self, Action, Phase, Summary};
+use crate::api::longrunning::Operation;
+use crate::api::names::{ClusterName, JobName};
+use crate::api::v1::cluster_status::State;
+use crate::api::v1::{DiagnoseClusterRequest, DiagnoseClusterResults};
+use crate::api::{Doc, Result, Status, Time, pack};
+use crate::sim::platform::output::Output;
+use crate::sim::platform::storage::{self, Content};
+use crate::sim::settings::Step;
+use crate::sim::{Txn, World};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    /// A `gs://` folder, without the final slash.
+    folder: String,
+    jobs: Vec<JobName>,
+}
+
+/// A cluster in ERROR can be diagnosed: that is what Airflow does before it deletes one.
+pub fn diagnose_cluster(txn: &mut Txn, request: DiagnoseClusterRequest) -> Result<Doc<Operation>> {
+    let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
+    let row = txn.clusters.get(&name)?.clone();
+    if !row.is_up() && row.state() != State::Error {
+        return Err(row.wrong_state("diagnose"));
+    }
+    let parent = match request.tarball_gcs_dir.trim_end_matches('/') {
+        "" => row.folder() + "diagnostics",
+        given => given.into(),
+    };
+    let (bucket, _) = storage::split_uri(&parent).ok_or_else(|| {
+        Status::invalid(format!("Field 'tarball_gcs_dir' is '{parent}', but must be a gs:// URI."))
+    })?;
+    storage::check_bucket_name(bucket)?;
+    let jobs = request.jobs.iter().chain([&request.job]).filter(|job| !job.is_empty());
+    let jobs = jobs.map(|job| JobName::resolve(job, name.location())).collect::<Result<_>>()?;
+    let order = Order { folder: format!("{parent}/{}", txn.uuid()), jobs };
+    let phase = Phase::taking(txn, Step::DIAGNOSE_CLUSTER);
+    Ok(changes::begin(
+        txn,
+        row,
+        Action::Diagnose(order),
+        phase,
+        Summary::new("DIAGNOSE", "Run diagnostics on cluster"),
+    ))
+}
+
+/// gcloud streams `outputUri` as it does a driver's output, and finds the archive's URI there.
+pub(super) fn complete(txn: &mut Txn, row: &ClusterRow, order: &Order) -> Any {
+    let archive = archive(&files(txn, row, order), txn.now()).expect("writing to memory succeeds");
+    let archive_uri = format!("{}/diagnostic.tar.gz", order.folder);
+    storage::write_content(txn, &archive_uri, Content::binary(&archive));
+
+    let output_uri = format!("{}/diagnostic", order.folder);
+    let output = Output { base: &output_uri };
+    let report = format!(
+        "[dataproc-emulator] Simulated: the archive holds the emulator's state, not logs from VMs.\n\
+         Saving archive to cloud\nDiagnostic results saved in:\n{archive_uri}\n"
+    );
+    output.print(txn, &report);
+    output.close(txn);
+    storage::write_content(txn, &output_uri, Content::Text(report.into()));
+    pack(&DiagnoseClusterResults { output_uri })
+}
+
+fn files(world: &World, row: &ClusterRow, order: &Order) -> Vec<(String, String)> {
+    let json = |value: serde_json::Value| format!("{value:#}\n");
+    let yarn = world.index.schedulers.of(&row.name);
+    let mut nodes = String::new();
+    for (name, node) in yarn.workers.nodes().chain(yarn.drivers.nodes()) {
+        let (load, capacity) = (node.load, node.spec.capacity);
+        let _ = writeln!(
+            nodes,
+            "{name}: {} containers use {} of {capacity}",
+            load.containers, load.resources
+        );
+    }
+    let mut files = vec![
+        ("cluster.json".into(), json(serde_json::json!(row.cluster))),
+        ("yarn-nodes.txt".into(), nodes),
+    ];
+    for job in order.jobs.iter().chain(yarn.jobs()).filter_map(|name| world.jobs.find(name.key())) {
+        files.push((format!("jobs/{}.json", job.name.id()), json(serde_json::json!(job.job))));
+    }
+    files
+}
+
+fn archive(files: &[(String, String)], now: Time) -> std::io::Result<Vec<u8>> {
+    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    for (path, text) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        header.set_mode(0o644);
+        header.set_mtime(now.since(Time::default()).as_secs());
+        tar.append_data(&mut header, path, text.as_bytes())?;
+    }
+    tar.into_inner()?.finish()
+}

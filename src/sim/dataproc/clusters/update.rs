@@ -1,0 +1,233 @@
+//! `clusters.patch` and `clusters.repair`.
+
+use std::time::Duration;
+
+use super::changes::Summary;
+use super::pools::Pool;
+use super::reshape::{self, Reshape};
+use super::{ClusterRow, MAX_GROUP_SIZE, activity, defaults, named, power, validate};
+use crate::api::longrunning::Operation;
+use crate::api::names::ClusterName;
+use crate::api::v1::{
+    Cluster, ClusterConfig, LifecycleConfig, RepairClusterRequest, UpdateClusterRequest, node_pool,
+};
+use crate::api::{Code, Doc, Result, Status, Violations, mask_paths};
+use crate::sim::Txn;
+use crate::sim::dataproc::autoscaling;
+use crate::sim::platform::receipts::Receipt;
+use crate::sim::platform::script::{Script, Subject};
+use crate::sim::platform::{checks, labels};
+
+const USER_MAPPING: &str = "config.security_config.identity_config.user_service_account_mapping";
+
+pub fn update_cluster(txn: &mut Txn, request: UpdateClusterRequest) -> Result<Doc<Operation>> {
+    let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
+    Receipt::new(name.location(), "UpdateCluster", &request.request_id)?.once(txn, |txn| {
+        let mut row = txn.clusters.get(&name)?.clone();
+        let grace = reshape::grace_period(request.graceful_decommission_timeout)?;
+        let paths = mask_paths(request.update_mask.as_ref());
+        checks::required("update_mask", paths.first())?;
+        reshape::check_updatable(&row)?;
+
+        let Cluster { config, labels, .. } = request.cluster.unwrap_or_default();
+        let mut patch = Patch {
+            config: config.unwrap_or_default(),
+            sizes: Vec::new(),
+            violations: Violations::default(),
+        };
+        for path in &paths {
+            if path == "labels" {
+                labels::check(&labels, &mut patch.violations);
+                patch.violations.note(Script::from_labels(Subject::Cluster, &labels));
+                labels::replace(&mut row.cluster.labels, &labels);
+            } else {
+                match patch.apply(txn, &mut row, path) {
+                    Err(status) if status.code != Code::InvalidArgument => return Err(status),
+                    result => _ = patch.violations.note(result),
+                }
+            }
+        }
+        patch.violations.finish()?;
+        let changes_users =
+            row.config().is_multi_tenant() && paths.iter().any(|path| path == USER_MAPPING);
+        let operation_type =
+            if changes_users { "UPDATE_METADATA_CONFIG_NODE_GROUP_CLUSTER" } else { "UPDATE" };
+        resize(txn, row, patch.sizes, grace, operation_type)
+    })
+}
+
+pub fn resize(
+    txn: &mut Txn,
+    mut row: ClusterRow,
+    sizes: Vec<(Pool, usize)>,
+    grace: Duration,
+    operation_type: &'static str,
+) -> Result<Doc<Operation>> {
+    let (mut reshape, mut sentences) = (Reshape::default(), Vec::new());
+    for (pool, size) in sizes {
+        let (current, is_changing) =
+            (row.config().size_of(&pool), reshape::is_changing(&row, &pool));
+        if size == current && !is_changing {
+            continue;
+        }
+        if row.config().group(&pool).is_none() {
+            defaults::complete_pool(txn, &mut row, &pool)?;
+        }
+        let verb = if size > current { "Add" } else { "Remove" };
+        let noun = if pool == Pool::Primary { "workers" } else { "secondary workers" };
+        sentences.push(format!("{verb} {} {noun}.", size.abs_diff(current)));
+        reshape.resize(txn, &row, pool, size);
+    }
+    reshape::begin(txn, row, reshape, grace, Summary::new(operation_type, sentences.join(" ")))
+}
+
+/// A path that is in the mask but not in the body clears its field.
+struct Patch {
+    config: ClusterConfig,
+    sizes: Vec<(Pool, usize)>,
+    violations: Violations,
+}
+
+impl Patch {
+    fn apply(&mut self, txn: &Txn, row: &mut ClusterRow, path: &str) -> Result<()> {
+        if row.is_virtual() {
+            return Err(Status::invalid(format!(
+                "Only labels can be updated on a virtual cluster, not '{path}'."
+            )));
+        }
+        if let Some(field) = path.strip_prefix("config.lifecycle_config") {
+            return self.lifecycle(txn, row, field.trim_start_matches('.'));
+        }
+        match path {
+            "config.worker_config.num_instances" => return self.size(row, path, Pool::Primary),
+            "config.secondary_worker_config.num_instances" => {
+                return self.size(row, path, Pool::Secondary);
+            }
+            "config.secondary_worker_config.startup_config.required_registration_fraction" => {
+                let given = self
+                    .config
+                    .secondary_worker_config
+                    .as_ref()
+                    .and_then(|group| group.startup_config);
+                if let Some(group) = &mut row.config_mut().secondary_worker_config {
+                    group.startup_config = given;
+                }
+            }
+            USER_MAPPING => {
+                let given = self
+                    .config
+                    .security_config
+                    .clone()
+                    .and_then(|it| it.identity_config)
+                    .unwrap_or_default();
+                let identity = row
+                    .config_mut()
+                    .security_config
+                    .get_or_insert_default()
+                    .identity_config
+                    .get_or_insert_default();
+                identity.user_service_account_mapping = given.user_service_account_mapping;
+            }
+            "config.autoscaling_config.policy_uri" | "config.autoscaling_config" => {
+                let mut given =
+                    self.config.autoscaling_config.clone().filter(|it| !it.policy_uri.is_empty());
+                if given.is_some() && row.has_driver_group() {
+                    return Err(Status::invalid(
+                        "A cluster with a driver node group cannot be autoscaled.",
+                    ));
+                }
+                given
+                    .iter_mut()
+                    .try_for_each(|given| autoscaling::attach(txn, row.name.location(), given))?;
+                row.config_mut().autoscaling_config = given;
+            }
+            _ => return Err(unknown_path(path)),
+        }
+        Ok(())
+    }
+
+    fn size(&mut self, row: &ClusterRow, path: &str, pool: Pool) -> Result<()> {
+        let given = self.config.group(&pool).map_or(0, |group| group.num_instances);
+        let size = checks::number_in(path, given, 0..=MAX_GROUP_SIZE)? as usize;
+        if row.config().is_single_node() && size > 0 {
+            return Err(Status::invalid("A single-node cluster cannot be resized."));
+        }
+        if pool == Pool::Primary {
+            validate::check_primary_size(row.config(), size)?;
+        }
+        if self.sizes.iter().all(|(planned, _)| *planned != pool) {
+            self.sizes.push((pool, size));
+        }
+        Ok(())
+    }
+
+    /// An age counts from this update.
+    fn lifecycle(&mut self, txn: &Txn, row: &mut ClusterRow, field: &str) -> Result<()> {
+        let mut given = self.config.lifecycle_config.unwrap_or_default();
+        activity::check_lifecycle(&given, txn.now(), &mut self.violations);
+        if activity::stops(&given) {
+            power::check_stoppable(row.config(), true)?;
+        }
+        activity::fix_deadlines(&mut given, txn.now());
+        let current = row.config().lifecycle_config.unwrap_or_default();
+        let updated = match field {
+            "" => given,
+            "idle_delete_ttl" => {
+                LifecycleConfig { idle_delete_ttl: given.idle_delete_ttl, ..current }
+            }
+            "idle_stop_ttl" => LifecycleConfig { idle_stop_ttl: given.idle_stop_ttl, ..current },
+            "auto_delete_ttl" | "auto_delete_time" => LifecycleConfig { ttl: given.ttl, ..current },
+            "auto_stop_ttl" | "auto_stop_time" => {
+                LifecycleConfig { stop_ttl: given.stop_ttl, ..current }
+            }
+            _ => return Err(unknown_path(&format!("config.lifecycle_config.{field}"))),
+        };
+        row.config_mut().lifecycle_config =
+            Some(updated).filter(|it| *it != LifecycleConfig::default());
+        Ok(())
+    }
+}
+
+fn unknown_path(path: &str) -> Status {
+    Status::invalid(format!(
+        "Field '{path}' cannot be updated. The update mask takes labels, config.worker_config.num_instances, \
+         config.secondary_worker_config.num_instances, config.autoscaling_config.policy_uri, the TTLs in \
+         config.lifecycle_config, and {USER_MAPPING}."
+    ))
+}
+
+/// Deletes the named workers. No update fails here, so there is nothing else to repair.
+pub fn repair_cluster(txn: &mut Txn, request: RepairClusterRequest) -> Result<Doc<Operation>> {
+    let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
+    Receipt::new(name.location(), "RepairCluster", &request.request_id)?.once(txn, |txn| {
+        let row = named(txn, &name, &request.cluster_uuid)?;
+        let grace = reshape::grace_period(request.graceful_decommission_timeout)?;
+        reshape::check_updatable(&row)?;
+        let mut reshape = Reshape::default();
+        for order in &request.node_pools {
+            checks::required(
+                "repair_action",
+                (order.repair_action() == node_pool::RepairAction::Delete).then_some(()),
+            )?;
+            let pool = match &*order.id {
+                "PRIMARY_WORKER_POOL" => Pool::Primary,
+                "SECONDARY_WORKER_POOL" => Pool::Secondary,
+                other => {
+                    return Err(Status::invalid(format!(
+                        "Node pool '{other}' must be PRIMARY_WORKER_POOL or SECONDARY_WORKER_POOL."
+                    )));
+                }
+            };
+            reshape.remove(&row, pool, &order.instance_names, false)?;
+        }
+        let staying = row
+            .config()
+            .nodes_of(&Pool::Primary)
+            .iter()
+            .filter(|node| !reshape.leaving.contains(*node));
+        if !row.is_virtual() {
+            validate::check_primary_size(row.config(), staying.count())?;
+        }
+        reshape::begin(txn, row, reshape, grace, Summary::new("REPAIR", "Repair cluster"))
+    })
+}

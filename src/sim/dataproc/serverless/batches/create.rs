@@ -1,0 +1,147 @@
+use super::{BatchRow, Run};
+use crate::api::longrunning::Operation;
+use crate::api::names::{BatchName, Location};
+use crate::api::v1::batch::{BatchConfig, State};
+use crate::api::v1::batch_operation_metadata::BatchOperationType;
+use crate::api::v1::cohort_info::CohortSource;
+use crate::api::v1::{Batch, BatchOperationMetadata, CohortInfo, CreateBatchRequest, RuntimeInfo};
+use crate::api::{Doc, Result, Violations};
+use crate::sim::Txn;
+use crate::sim::dataproc::serverless::{check_id, workload};
+use crate::sim::platform::operations::{self, About, Owner};
+use crate::sim::platform::output::Output;
+use crate::sim::platform::program::Program;
+use crate::sim::platform::receipts::Receipt;
+use crate::sim::platform::script::{Candidate, Script, Subject};
+use crate::sim::platform::{checks, labels, rules, storage};
+use crate::sim::settings::Step;
+
+const DEFAULT_VERSION_WARNING: &str = "No runtime version specified. Using the default runtime version. It is \
+    recommended to select a specific major.minor runtime version in production, as the default runtime version \
+    may change at any time.";
+
+pub fn create_batch(txn: &mut Txn, request: CreateBatchRequest) -> Result<Doc<Operation>> {
+    let location = Location::parse(&request.parent)?;
+    let given = checks::required("batch", request.batch)?;
+    Receipt::new(location, "CreateBatch", &request.request_id)?
+        .once(txn, |txn| create(txn, location, &request.batch_id, given))
+}
+
+fn create(txn: &mut Txn, location: Location, id: &str, given: Batch) -> Result<Doc<Operation>> {
+    let Batch { batch_config, mut labels, runtime_config, environment_config, .. } = given;
+    let (mut runtime, mut environment) =
+        (runtime_config.unwrap_or_default(), environment_config.unwrap_or_default());
+    let uuid = txn.uuid();
+    let id = if id.is_empty() { &uuid } else { id };
+
+    let mut violations = Violations::default();
+    violations.note(check_id("Batch", id));
+    labels::check(&labels, &mut violations);
+    violations.note(Script::from_labels(Subject::Batch, &labels));
+    match &batch_config {
+        Some(config) => _ = violations.note(Program::of_batch(config, &runtime.properties).check()),
+        None => {
+            violations.add("A batch must have a type, such as 'spark_batch' or 'pyspark_batch'.")
+        }
+    }
+    workload::connect(txn, location, &mut environment, &mut violations);
+    let execution = environment.execution_config.get_or_insert_default();
+    if let Some(idle_ttl) = execution.idle_ttl.take() {
+        violations.add(format!(
+            "Field 'execution_config.idle_ttl' is {idle_ttl}, but only sessions can have one."
+        ));
+    }
+    let mut warnings =
+        Vec::from_iter(runtime.version.is_empty().then(|| DEFAULT_VERSION_WARNING.to_owned()));
+    let is_python = matches!(
+        batch_config,
+        Some(BatchConfig::PysparkBatch(_) | BatchConfig::PysparkNotebookBatch(_))
+    );
+    let (version, sizing) = workload::size(&mut runtime, execution, is_python, &mut violations);
+    violations.finish()?;
+    let name = BatchName::at(location, id);
+    if txn.batches.contains(&name) {
+        return Err(name.already_exists("create"));
+    }
+
+    warnings.extend(workload::retirement_warning(version));
+    workload::add_labels(&mut labels, "batch", id, &uuid, location.region);
+    runtime.properties.entry("spark:spark.app.name".into()).or_insert_with(|| name.to_string());
+    execution.authentication_config.get_or_insert_default();
+    execution.ttl = execution.ttl.or(version
+        .release
+        .batch_ttl_seconds
+        .map(|seconds| prost_types::Duration { seconds, nanos: 0 }));
+    let bucket = execution.bucket(location);
+    storage::ensure_bucket(txn, &bucket);
+    let cohort = CohortInfo {
+        cohort: runtime.cohort.clone(),
+        cohort_source: CohortSource::UserProvided.into(),
+    };
+    let runtime_info = RuntimeInfo {
+        output_uri: format!(
+            "gs://{bucket}/google-cloud-dataproc-metainfo/{}/jobs/srvls-batch-{uuid}/driveroutput",
+            txn.uuid()
+        ),
+        cohort_info: (!runtime.cohort.is_empty()).then_some(cohort),
+        ..Default::default()
+    };
+    Output { base: &runtime_info.output_uri }.clear(txn);
+
+    let program =
+        batch_config.as_ref().map(|config| Program::of_batch(config, &runtime.properties));
+    let script = rules::script_for(
+        txn,
+        &Candidate { subject: Subject::Batch, id, labels: &labels, program: program.as_ref() },
+    );
+    let run = Run {
+        operation: operations::new_name(txn, location),
+        due: Some(txn.after(Step::PROVISION_WORKLOAD)),
+        expires: execution.expiry(txn.now()),
+        started: None,
+        script,
+        sizing,
+    };
+    let now = txn.now().stamp();
+    let metadata = BatchOperationMetadata {
+        batch: name.to_string(),
+        batch_uuid: uuid.clone(),
+        create_time: now,
+        done_time: None,
+        operation_type: BatchOperationType::Batch.into(),
+        description: "Batch".into(),
+        labels: labels.clone(),
+        warnings,
+    };
+    let about = About {
+        owner: Owner::Batch(name.clone()),
+        operation_type: "BATCH".into(),
+        cluster_name: String::new(),
+        labels: labels.clone(),
+    };
+    let operation = operations::start(txn, &run.operation, about, &metadata);
+    let batch = Batch {
+        name: metadata.batch,
+        uuid,
+        create_time: now,
+        state: State::Pending.into(),
+        state_time: now,
+        creator: txn.caller.email(location.project),
+        operation: operation.name.clone(),
+        runtime_info: Some(runtime_info),
+        runtime_config: Some(runtime),
+        environment_config: Some(environment),
+        batch_config,
+        labels,
+        ..Default::default()
+    };
+    let serial = txn.serial();
+    txn.put(BatchRow {
+        name,
+        serial,
+        batch: batch.into(),
+        findings: Default::default(),
+        run: Some(run.into()),
+    });
+    Ok(operation)
+}

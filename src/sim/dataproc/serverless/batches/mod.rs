@@ -1,0 +1,219 @@
+//! Batches: a workload on VMs of its own.
+
+mod create;
+pub mod lifecycle;
+
+use std::sync::Arc;
+
+pub use create::create_batch;
+use serde::{Deserialize, Serialize};
+
+use super::sizing::Sizing;
+use crate::api::filter::{Dialect, Field, Filter, Source};
+use crate::api::names::{BatchName, Batches, Location, OperationName};
+use crate::api::paging::{Page, Pager};
+use crate::api::v1::batch::State;
+use crate::api::v1::{Batch, DeleteBatchRequest, GetBatchRequest, ListBatchesRequest};
+use crate::api::{Doc, Result, Status, StringMap, Time};
+use crate::sim::dataproc::history::Application;
+use crate::sim::platform::logs::{Line, Log, Source as LogSource};
+use crate::sim::platform::output::Output;
+use crate::sim::platform::program::Program;
+use crate::sim::platform::quotas::Footprint;
+use crate::sim::platform::script::Script;
+use crate::sim::{Resource, Row, Txn, View};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BatchRow {
+    pub name: BatchName,
+    serial: u64,
+    pub batch: Doc<Batch>,
+    pub findings: Findings,
+    /// Gone once the batch's operation has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    run: Option<Box<Run>>,
+}
+
+/// What is known about how the batch ran.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Findings {
+    is_real: bool,
+    pub event_log: Option<String>,
+    /// From Spark's own event log.
+    pub application: Option<Arc<Application>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Run {
+    operation: OperationName,
+    /// When the batch leaves its present state by itself.
+    due: Option<Time>,
+    expires: Option<Time>,
+    started: Option<Time>,
+    script: Script,
+    sizing: Sizing,
+}
+
+impl Row for BatchRow {
+    const FIELDS: &'static [Field<Self>] = &[
+        Field::indexed("batch_id", Source::Text(|row| row.name.id())),
+        Field::indexed("batch_uuid", Source::Text(|row| &row.batch.uuid)),
+        Field::indexed(
+            "state",
+            Source::State {
+                values: &["PENDING", "RUNNING", "CANCELLING", "CANCELLED", "SUCCEEDED", "FAILED"],
+                of: |row| [row.batch.state().as_str_name(); 2],
+            },
+        ),
+        Field::new(
+            "create_time",
+            Source::Time(|row| row.batch.create_time.map(Time::from).unwrap_or_default()),
+        ),
+        Field::indexed("labels", Source::Labels(|row| &row.batch.labels)),
+        Field::indexed("runtime_info.cohort_info.cohort", Source::Text(BatchRow::cohort)),
+    ];
+
+    fn key(&self) -> &Arc<str> {
+        self.name.key()
+    }
+
+    fn serial(&self) -> Option<u64> {
+        Some(self.serial)
+    }
+
+    fn wake_at(&self) -> Option<Time> {
+        let run = self.run.as_ref()?;
+        run.due.into_iter().chain(run.expires).min()
+    }
+
+    fn wake(self, txn: &mut Txn) {
+        lifecycle::wake(txn, self);
+    }
+
+    fn compact(&mut self) {
+        if self.run.is_none() {
+            self.batch.compact();
+        }
+    }
+}
+
+impl Resource for BatchRow {
+    type Kind = Batches;
+}
+
+impl BatchRow {
+    pub fn is_finished(&self) -> bool {
+        matches!(self.batch.state(), State::Succeeded | State::Failed | State::Cancelled)
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        self.run.as_ref().map(|run| run.sizing.footprint).unwrap_or_default()
+    }
+
+    pub fn cohort(&self) -> &str {
+        self.batch.runtime_config.as_ref().map_or("", |runtime| &runtime.cohort)
+    }
+
+    pub fn program(&self) -> Program<'_> {
+        static NONE: StringMap = StringMap::new();
+        let properties =
+            self.batch.runtime_config.as_ref().map_or(&NONE, |runtime| &runtime.properties);
+        Program::of_batch(
+            self.batch.batch_config.as_ref().expect("a batch without a type is refused"),
+            properties,
+        )
+    }
+
+    pub fn is_real(&self) -> bool {
+        self.findings.is_real
+    }
+
+    pub fn output(&self) -> Output<'_> {
+        Output { base: self.batch.runtime_info.as_ref().map_or("", |info| &info.output_uri) }
+    }
+
+    fn report(&self, txn: &mut Txn, line: &str) {
+        let text = self.output().report(txn, &self.program(), self.is_real(), line);
+        txn.log(&self.log_source(), Line::printed(Log::Output, &text));
+    }
+
+    /// What the program prints. Spark's own lines, which start with a date, also have a log to themselves.
+    pub(in crate::sim) fn print(&self, txn: &mut Txn, text: Option<&str>) {
+        let Some(text) = text else { return };
+        self.output().print(txn, text);
+        let is_sparks =
+            |line: &&str| line.get(..8).is_some_and(|date| date.split('/').count() == 3);
+        let sparks =
+            text.lines().filter(is_sparks).flat_map(|line| Line::printed(Log::Spark, line));
+        txn.log(&self.log_source(), Line::printed(Log::Output, text).chain(sparks));
+    }
+
+    fn log_source(&self) -> LogSource {
+        LogSource::named(self.name.key())
+    }
+
+    /// When the batch entered `state`, if it has.
+    pub fn entered(&self, state: State) -> Option<Time> {
+        let earlier = self.batch.state_history.iter().map(|it| (it.state(), it.state_start_time));
+        let mut states = earlier.chain([(self.batch.state(), self.batch.state_time)]);
+        states.find(|(own, _)| *own == state)?.1.map(Time::from)
+    }
+
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.program().properties.get(&format!("spark:{key}")).map(String::as_str)
+    }
+
+    pub fn executors(&self) -> u64 {
+        let real = self.findings.application.as_ref().map(|it| it.executors.len() as u64);
+        real.or_else(|| self.property("spark.executor.instances")?.parse().ok()).unwrap_or_default()
+    }
+
+    /// Whether the batch's properties leave a Spark metric on. `name` starts with `spark:driver` or `spark:executor`.
+    pub fn collects(&self, name: &str) -> bool {
+        let component = name.split(':').nth(1).unwrap_or_default();
+        let setting =
+            |suffix| self.property(&format!("spark.dataproc.{component}.metrics{suffix}"));
+        let is_listed = |list: &str| {
+            list.split(',').any(|it| !it.trim().is_empty() && name.ends_with(it.trim()))
+        };
+        setting("").is_none_or(is_listed)
+    }
+
+    fn run(&mut self) -> &mut Run {
+        self.run.as_mut().expect("only a batch in flight changes state")
+    }
+}
+
+pub fn get_batch(view: &View, request: GetBatchRequest) -> Result<Doc<Batch>> {
+    Ok(view.batches.get(&BatchName::parse(&request.name)?)?.batch.clone())
+}
+
+pub fn list_batches(view: &View, request: ListBatchesRequest) -> Result<Page<Batch>> {
+    let ListBatchesRequest { parent, page_size, page_token, filter, order_by } = &request;
+    let location = Location::parse(parent)?;
+    let order = order_by.to_lowercase().replace('_', "");
+    if !matches!(order.split_whitespace().collect::<Vec<_>>()[..], [] | ["createtime", "desc"]) {
+        return Err(Status::invalid(format!(
+            "Field 'order_by' is '{order_by}', but must be empty or 'create_time desc'."
+        )));
+    }
+    let pager =
+        Pager::new(*page_size, 20, page_token, &[location.project, location.region, filter])?;
+    let filter = Filter::new(filter, BatchRow::FIELDS, Dialect::Full)?;
+    let (rows, token) = view.batches.page_by_age(location, &filter, &pager)?;
+    Ok(Page::new("batches", rows.iter().map(|row| row.batch.clone()), token))
+}
+
+pub fn delete_batch(txn: &mut Txn, request: DeleteBatchRequest) -> Result<()> {
+    let name = BatchName::parse(&request.name)?;
+    let mut row = txn.batches.get(&name)?.clone();
+    if !row.is_finished() {
+        let state = row.batch.state().as_str_name();
+        return Err(Status::precondition(format!(
+            "Cannot delete non-terminal batch '{name}'; current state: '{state}'"
+        )));
+    }
+    lifecycle::end_operation(txn, &mut row);
+    txn.delete::<BatchRow>(name.key());
+    Ok(())
+}

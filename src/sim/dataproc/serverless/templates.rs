@@ -1,0 +1,127 @@
+//! Session templates. They come back exactly as given, which Terraform relies on.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::workload;
+use crate::api::filter::{Dialect, Field, Filter, Source};
+use crate::api::names::{Location, SessionTemplateName, SessionTemplates};
+use crate::api::paging::{Page, Pager};
+use crate::api::v1::{
+    CreateSessionTemplateRequest, DeleteSessionTemplateRequest, GetSessionTemplateRequest,
+    ListSessionTemplatesRequest, SessionTemplate, UpdateSessionTemplateRequest,
+};
+use crate::api::{Doc, Result, Status, Violations};
+use crate::sim::platform::script::{Script, Subject};
+use crate::sim::platform::{checks, labels};
+use crate::sim::{Resource, Row, Txn, View};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SessionTemplateRow {
+    pub name: SessionTemplateName,
+    pub template: Doc<SessionTemplate>,
+}
+
+impl Row for SessionTemplateRow {
+    const FIELDS: &'static [Field<Self>] = &[
+        Field::new("name", Source::Text(|row| &row.template.name)),
+        Field::new("display_name", Source::Text(|row| &row.template.display_name)),
+        Field::new("creator", Source::Text(|row| &row.template.creator)),
+        Field::new("labels", Source::Labels(|row| &row.template.labels)),
+    ];
+
+    fn key(&self) -> &Arc<str> {
+        self.name.key()
+    }
+}
+
+impl Resource for SessionTemplateRow {
+    type Kind = SessionTemplates;
+}
+
+pub fn create_session_template(
+    txn: &mut Txn,
+    request: CreateSessionTemplateRequest,
+) -> Result<Doc<SessionTemplate>> {
+    let location = Location::parse(&request.parent)?;
+    let given = checks::required("session_template", request.session_template)?;
+    checks::not_empty("session_template.name", &given.name)?;
+    let name = SessionTemplateName::resolve(&given.name, location)?;
+    checks::token("Session template ID", name.id(), 100)?;
+    if name.location() != location {
+        return Err(Status::invalid(format!(
+            "Field 'session_template.name' is '{name}', but must be in '{}'.",
+            request.parent
+        )));
+    }
+    if txn.session_templates.contains(&name) {
+        return Err(name.already_exists("create"));
+    }
+    let (uuid, creator) = (txn.uuid(), txn.caller.email(location.project));
+    store(txn, name, SessionTemplate { uuid, creator, create_time: txn.now().stamp(), ..given })
+}
+
+/// There is no mask: the body replaces the template.
+pub fn update_session_template(
+    txn: &mut Txn,
+    request: UpdateSessionTemplateRequest,
+) -> Result<Doc<SessionTemplate>> {
+    let given = checks::required("session_template", request.session_template)?;
+    let name = SessionTemplateName::parse(&given.name)?;
+    let SessionTemplate { uuid, creator, create_time, .. } =
+        (*txn.session_templates.get(&name)?.template).clone();
+    store(txn, name, SessionTemplate { uuid, creator, create_time, ..given })
+}
+
+fn store(
+    txn: &mut Txn,
+    name: SessionTemplateName,
+    template: SessionTemplate,
+) -> Result<Doc<SessionTemplate>> {
+    let mut violations = Violations::default();
+    labels::check(&template.labels, &mut violations);
+    violations.note(Script::from_labels(Subject::Session, &template.labels));
+    let execution =
+        template.environment_config.clone().and_then(|it| it.execution_config).unwrap_or_default();
+    workload::size_session(
+        &mut template.runtime_config.clone().unwrap_or_default(),
+        &execution,
+        &mut violations,
+    );
+    violations.finish()?;
+    let template = Doc::from(SessionTemplate {
+        name: name.to_string(),
+        update_time: txn.now().stamp(),
+        ..template
+    });
+    txn.put(SessionTemplateRow { name, template: template.clone() });
+    Ok(template)
+}
+
+pub fn get_session_template(
+    view: &View,
+    request: GetSessionTemplateRequest,
+) -> Result<Doc<SessionTemplate>> {
+    Ok(view.session_templates.get(&SessionTemplateName::parse(&request.name)?)?.template.clone())
+}
+
+pub fn list_session_templates(
+    view: &View,
+    request: ListSessionTemplatesRequest,
+) -> Result<Page<SessionTemplate>> {
+    let ListSessionTemplatesRequest { parent, page_size, page_token, filter } = &request;
+    let location = Location::parse(parent)?;
+    let pager =
+        Pager::new(*page_size, 100, page_token, &[location.project, location.region, filter])?;
+    let filter = Filter::new(filter, SessionTemplateRow::FIELDS, Dialect::Full)?;
+    let (rows, token) = view.session_templates.page_by_name(location, &filter, &pager)?;
+    Ok(Page::new("sessionTemplates", rows.iter().map(|row| row.template.clone()), token))
+}
+
+pub fn delete_session_template(txn: &mut Txn, request: DeleteSessionTemplateRequest) -> Result<()> {
+    let name = SessionTemplateName::parse(&request.name)?;
+    txn.session_templates.get(&name)?;
+    txn.delete::<SessionTemplateRow>(name.key());
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! The runtime and environment configs of a batch, a session or a session template.
+
+use std::sync::{Arc, LazyLock};
+
+use regex_lite::Regex;
+
+use super::sizing::{self, Sizing};
+use crate::api::names::{ClusterName, Location};
+use crate::api::v1::execution_config::Network;
+use crate::api::v1::{EnvironmentConfig, ExecutionConfig, RuntimeConfig};
+use crate::api::{Result, Status, StringMap, Time, Violations, from_proto_duration};
+use crate::sim::catalog::{self, Runtime};
+use crate::sim::platform::checks::{self, DAY, MINUTE};
+use crate::sim::platform::logs::{Log, Severity, Source};
+use crate::sim::platform::quotas::{self, Footprint};
+use crate::sim::platform::script::{Outcome, Script};
+use crate::sim::platform::{labels, outside, storage};
+use crate::sim::{Txn, fill, project_number};
+
+/// Checks what a template can hold too, and completes the runtime config.
+pub fn size(
+    runtime: &mut RuntimeConfig,
+    execution: &ExecutionConfig,
+    is_python: bool,
+    violations: &mut Violations,
+) -> (Runtime, Sizing) {
+    let version = violations.note(Runtime::resolve(&runtime.version)).unwrap_or_default();
+    runtime.version = version.to_string();
+    violations.note(check_container_image(&runtime.container_image));
+    for (field, ttl) in
+        [("execution_config.ttl", execution.ttl), ("execution_config.idle_ttl", execution.idle_ttl)]
+    {
+        violations.note(checks::duration_in(field, ttl, 10 * MINUTE..=14 * DAY));
+    }
+    if !execution.staging_bucket.is_empty() {
+        violations.note(storage::check_bucket_name(execution.own_bucket()));
+    }
+    sizing::add_prefixes(&mut runtime.properties);
+    (version, sizing::complete(&mut runtime.properties, version, is_python, violations))
+}
+
+/// Sessions are on the premium tier unless they say otherwise.
+pub fn size_session(
+    runtime: &mut RuntimeConfig,
+    execution: &ExecutionConfig,
+    violations: &mut Violations,
+) -> (Runtime, Sizing) {
+    sizing::add_prefixes(&mut runtime.properties);
+    for (key, value) in catalog::property_set("session") {
+        runtime.properties.entry(key.clone()).or_insert_with(|| value.clone());
+    }
+    size(runtime, execution, true, violations)
+}
+
+/// Checks what the environment refers to, and completes it.
+pub fn connect(
+    txn: &Txn,
+    location: Location,
+    environment: &mut EnvironmentConfig,
+    violations: &mut Violations,
+) {
+    let execution = environment.execution_config.get_or_insert_default();
+    fill(
+        &mut execution.service_account,
+        format!("{}-compute@developer.gserviceaccount.com", project_number(location.project)),
+    );
+    // Serverless VMs never have external addresses.
+    violations.note(txn.settings.outside.check_subnet(execution.subnet(), location, true));
+    let peripherals = environment.peripherals_config.get_or_insert_default();
+    let history_server =
+        &peripherals.spark_history_server_config.get_or_insert_default().dataproc_cluster;
+    violations.note(check_history_server(txn, location, history_server));
+}
+
+pub fn check_history_server(txn: &Txn, location: Location, reference: &str) -> Result<()> {
+    if reference.is_empty() {
+        return Ok(());
+    }
+    let refuse = |need: &str| {
+        Status::invalid(format!(
+            "Field 'spark_history_server_config.dataproc_cluster' is '{reference}', but {need}."
+        ))
+    };
+    let name = ClusterName::resolve(reference, location)?;
+    if name.location().region != location.region {
+        return Err(refuse(&format!("the history server must be in region '{}'", location.region)));
+    }
+    txn.clusters.get(&name).map(drop).map_err(|_| refuse("no such cluster exists"))
+}
+
+fn check_container_image(image: &str) -> Result<()> {
+    static IMAGE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"^[a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?(/[a-z0-9][a-z0-9._-]*)+(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    if image.is_empty()
+        || image.len() <= 4096 && IMAGE.is_match(image.trim_start_matches("docker://"))
+    {
+        return Ok(());
+    }
+    Err(Status::invalid(format!(
+        "Field 'runtime_config.container_image' is '{image}', but must have the form {{hostname}}/{{project-id}}/{{image}}:{{tag}}."
+    )))
+}
+
+/// Google accepts a workload first, and finds out only then that its VMs cannot be made.
+pub fn provision(
+    txn: &Txn,
+    location: Location,
+    execution: Option<&ExecutionConfig>,
+    script: &Script,
+    vms: Footprint,
+) -> Result<(), String> {
+    if script.outcome() == Outcome::SubnetNotReady {
+        return Err(outside::subnet_not_ready(
+            execution.map_or("", ExecutionConfig::subnet),
+            location,
+        ));
+    }
+    quotas::check(txn, location, vms).map_err(|refusal| refusal.message)
+}
+
+/// The agent's line about a change of state.
+pub fn log_state(txn: &mut Txn, name: &Arc<str>, state: &str, message: &str) {
+    let severity = match state {
+        "FAILED" => Severity::Error,
+        "CANCELLING" | "CANCELLED" => Severity::Warning,
+        _ => Severity::Info,
+    };
+    let text = format!("State is {state}. {}", message.lines().next().unwrap_or_default());
+    txn.log_text(&Source::named(name), Log::Agent, severity, text.trim_end());
+}
+
+pub fn retirement_warning(runtime: Runtime) -> Option<String> {
+    let text = "is retired: Google no longer runs workloads with it, although the emulator does.";
+    runtime.release.retired.then(|| format!("Runtime version {} {text}", runtime.minor))
+}
+
+/// `noun` is `batch` or `session`.
+pub fn add_labels(own: &mut StringMap, noun: &str, id: &str, uuid: &str, region: &str) {
+    let (id_key, uuid_key, resource) =
+        (format!("{noun}-id"), format!("{noun}-uuid"), format!("{noun}-{uuid}"));
+    labels::add_googles(
+        own,
+        [(&*id_key, id), (&uuid_key, uuid), ("drz-resource-uuid", &resource), ("location", region)],
+    );
+}
+
+impl ExecutionConfig {
+    /// gcloud passes `--staging-bucket=gs://b` on as it is.
+    fn own_bucket(&self) -> &str {
+        self.staging_bucket.trim_start_matches("gs://").trim_end_matches('/')
+    }
+
+    pub fn bucket(&self, location: Location) -> String {
+        if self.staging_bucket.is_empty() {
+            storage::managed_bucket("staging", location)
+        } else {
+            self.own_bucket().into()
+        }
+    }
+
+    fn subnet(&self) -> &str {
+        match &self.network {
+            Some(Network::SubnetworkUri(subnet)) => subnet,
+            _ => "",
+        }
+    }
+
+    /// The TTL counts from creation.
+    pub fn expiry(&self, created: Time) -> Option<Time> {
+        Some(created + from_proto_duration(self.ttl?))
+    }
+}

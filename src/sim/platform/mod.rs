@@ -1,0 +1,15 @@
+//! What Dataproc stands on: Google's other services, and the means for a test to script it.
+
+pub mod checks;
+pub mod iam;
+pub mod labels;
+pub mod logs;
+pub mod operations;
+pub mod output;
+pub mod outside;
+pub mod program;
+pub mod quotas;
+pub mod receipts;
+pub mod rules;
+pub mod script;
+pub mod storage;

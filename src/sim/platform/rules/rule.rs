@@ -1,0 +1,161 @@
+//! A rule as users write it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::filter::wildcard_match;
+use crate::api::names::last_segment;
+use crate::api::{Code, ROUTES, Result, Status, StringMap};
+use crate::sim::platform::script::{Candidate, Outcome, Script, Span, Subject};
+
+const STEP_LABEL: &str = "goog-dataproc-workflow-step-id";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Rule {
+    #[serde(rename = "match", default)]
+    pub matcher: Matcher,
+    /// How often it fires; without a number, always.
+    pub times: Option<u64>,
+    pub duration: Option<Span>,
+    pub outcome: Option<Outcome>,
+    pub message: Option<String>,
+    pub output: Option<String>,
+    pub memory_used_mb: Option<u64>,
+    pub error: Option<Code>,
+    pub after_apply: Option<bool>,
+    pub delay: Option<Span>,
+}
+
+/// Everything that is given must match. Text may hold `*`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Matcher {
+    kind: Option<Subject>,
+    id: Option<String>,
+    labels: Option<StringMap>,
+    main: Option<String>,
+    /// Each must match some argument.
+    args: Option<Vec<String>>,
+    pub method: Option<String>,
+}
+
+impl Rule {
+    pub fn check(&self) -> Result<()> {
+        let Matcher { kind, labels, main, args, method, .. } = &self.matcher;
+        let for_workloads = [
+            ("match.main", main.is_some()),
+            ("match.args", args.is_some()),
+            ("output", self.output.is_some()),
+            ("memoryUsedMb", self.memory_used_mb.is_some()),
+        ];
+        let for_resources = [
+            ("match.kind", kind.is_some()),
+            ("match.labels", labels.is_some()),
+            ("duration", self.duration.is_some()),
+            ("outcome", self.outcome.is_some()),
+        ];
+        let for_calls = [
+            ("error", self.error.is_some()),
+            ("afterApply", self.after_apply.is_some()),
+            ("delay", self.delay.is_some()),
+        ];
+        let refuse_any =
+            |fields: &[(&str, bool)], reason: &str| match fields.iter().find(|(_, is_set)| *is_set)
+            {
+                Some((field, _)) => Err(Status::invalid(format!("Field '{field}' {reason}."))),
+                None => Ok(()),
+            };
+        refuse_any(&[("times", self.times == Some(0))], "must be at least 1")?;
+        let Some(method) = method else {
+            refuse_any(&for_calls, "needs 'match.method'")?;
+            if let Some(kind) = kind {
+                refuse_any(
+                    &for_workloads.map(|(field, is_set)| (field, is_set && !kind.runs_code())),
+                    "is only for jobs, steps and batches",
+                )?;
+                let outcome = self.outcome.map(|outcome| kind.outcome_named(&outcome.to_string()));
+                outcome
+                    .transpose()
+                    .map_err(|cause| Status::invalid(format!("Field 'outcome': {cause}.")))?;
+            }
+            return refuse_any(
+                &[("outcome", self.script() == Script::default())],
+                "or 'duration', 'message', 'output' or 'memoryUsedMb' is required",
+            );
+        };
+        refuse_any(&[for_workloads, for_resources].concat(), "does not go with 'match.method'")?;
+        refuse_any(
+            &[("error", self.error.is_none() && self.delay.is_none())],
+            "or 'delay' is required with 'match.method'",
+        )?;
+        refuse_any(&[("delay", self.delay == Some(Span::Forever))], "must be a length of time")?;
+        check_method("match.method", method)
+    }
+
+    pub(super) fn script(&self) -> Script {
+        let Self { duration, outcome, message, output, memory_used_mb, .. } = self.clone();
+        // A message alone can only be that of a failure.
+        Script {
+            duration,
+            outcome: outcome.or(message.as_ref().map(|_| Outcome::Fail)),
+            message,
+            output,
+            memory_used_mb,
+        }
+    }
+
+    pub(super) fn applies_to(&self, candidate: &Candidate) -> bool {
+        let Matcher { kind, id, labels, main, args, method } = &self.matcher;
+        let own_id = match kind {
+            Some(Subject::Step) => candidate.labels.get(STEP_LABEL).map(String::as_str),
+            Some(kind) if *kind != candidate.subject => None,
+            _ => Some(candidate.id),
+        };
+        let has_label = |(key, pattern): (&String, &String)| {
+            candidate.labels.get(key).is_some_and(|value| wildcard_match(pattern, value))
+        };
+        let program = candidate.program;
+        let has_arg = |pattern: &String| {
+            program.is_some_and(|it| it.args.iter().any(|arg| wildcard_match(pattern, arg)))
+        };
+        let has_main = |pattern: &String| {
+            program.is_some_and(|it| {
+                [it.main_file(), last_segment(it.main_file())]
+                    .iter()
+                    .any(|main| wildcard_match(pattern, main))
+            })
+        };
+        let is_step = *kind == Some(Subject::Step);
+        method.is_none()
+            && (!is_step || candidate.subject == Subject::Job)
+            && own_id.is_some_and(|own| {
+                id.iter().all(|id| {
+                    wildcard_match(&if is_step { id.to_lowercase() } else { id.clone() }, own)
+                })
+            })
+            && labels.iter().flatten().all(has_label)
+            && main.iter().all(has_main)
+            && args.iter().flatten().all(has_arg)
+            && (program.is_some() || self.output.is_none() && self.memory_used_mb.is_none())
+            && self.outcome.is_none_or(|outcome| candidate.subject.outcomes().contains(&outcome))
+    }
+
+    pub(super) fn applies_to_call(&self, method: &str, id: impl Fn() -> String) -> bool {
+        self.matcher.method.as_ref().is_some_and(|pattern| wildcard_match(pattern, method))
+            && self.matcher.id.iter().all(|pattern| wildcard_match(pattern, &id()))
+    }
+}
+
+/// A pattern that matches no method is a misspelling.
+pub fn check_method(field: &str, pattern: &str) -> Result<()> {
+    let names = || ROUTES.iter().filter_map(|route| route.method.rsplit('.').next());
+    if names().any(|name| wildcard_match(pattern, name)) {
+        return Ok(());
+    }
+    let nearest = names()
+        .min_by_key(|name| strsim::levenshtein(name, &pattern[..pattern.floor_char_boundary(100)]))
+        .unwrap_or_default();
+    Err(Status::invalid(format!(
+        "Field '{field}' is '{pattern}', which is not a Dataproc method. Did you mean '{nearest}'?"
+    )))
+}
