@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|script: &str| play(script));
 #[tokio::main(flavor = "current_thread")]
 async fn play(script: &str) {
     let (store, settings) =
-        (Store::open(None).await.unwrap(), Settings { seed: Some(1), ..Default::default() });
+        (Store::open(None).await.unwrap(), Settings { random_seed: Some(1), ..Default::default() });
     let (secrets, engine) = (store.secrets.clone(), Engine::start(settings, store).await.unwrap());
     let options = Options { allowed_hosts: Vec::new(), token: None };
     let server = Arc::new(Server::new(secrets, engine.clone(), None, options));

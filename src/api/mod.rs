@@ -1,6 +1,6 @@
 //! Google's API as data: generated types, errors, names and the wire rules. Imports nothing of ours.
 
-mod doc;
+mod cached;
 pub mod filter;
 pub mod json;
 pub mod names;
@@ -12,7 +12,7 @@ mod time;
 
 use std::collections::BTreeMap;
 
-pub use doc::{Doc, Encoding, Reply};
+pub use cached::{CachedMessage, Encoding, Reply};
 pub use generated::google::cloud::audit;
 pub use generated::google::cloud::dataproc::v1;
 pub use generated::google::iam::v1 as iam;

@@ -7,7 +7,7 @@ use prost::encoding::{bytes as bytes_field, string as string_field};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Doc, Encoding, Message, Reply, Result, Status};
+use super::{CachedMessage, Encoding, Message, Reply, Result, Status};
 
 const MAX_PAGE_SIZE: usize = 1000;
 
@@ -70,7 +70,7 @@ impl<'a> Pager<'a> {
 /// are field 1 and the token is field 2.
 pub struct Page<M> {
     field: &'static str,
-    pub items: Vec<Doc<M>>,
+    pub items: Vec<CachedMessage<M>>,
     pub next_page_token: String,
 }
 
@@ -78,7 +78,7 @@ impl<M> Page<M> {
     /// `field` is the JSON name of the items' field.
     pub fn new(
         field: &'static str,
-        items: impl Iterator<Item = Doc<M>>,
+        items: impl Iterator<Item = CachedMessage<M>>,
         next_page_token: String,
     ) -> Self {
         Self { field, items: items.collect(), next_page_token }

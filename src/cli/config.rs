@@ -11,7 +11,7 @@ use tokio_util::io::ReaderStream;
 use super::clients::REGION;
 use super::yaml::{File, or_empty};
 use crate::api::v1::{AutoscalingPolicy, Cluster, SessionTemplate, WorkflowTemplate};
-use crate::api::{Doc, StringMap, Time};
+use crate::api::{CachedMessage, StringMap, Time};
 use crate::sim::platform::iam::ProjectBinding;
 use crate::sim::platform::outside::Outside;
 use crate::sim::platform::quotas::Quotas;
@@ -54,7 +54,7 @@ pub struct Config {
 struct Placed<M> {
     project: Option<String>,
     region: Option<String>,
-    body: Doc<M>,
+    body: CachedMessage<M>,
 }
 
 #[derive(Deserialize)]

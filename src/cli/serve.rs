@@ -117,7 +117,7 @@ impl Behaviour {
         let access = Access { enforced: self.enforce_iam, ..Default::default() };
         let mut settings = Settings {
             pace: self.pace,
-            seed: self.seed,
+            random_seed: self.seed,
             storage_endpoint: self.storage_endpoint,
             access,
             runs_spark: installation.is_some(),

@@ -20,13 +20,13 @@ use crate::sim::platform::output::Output;
 use crate::sim::platform::storage::Content;
 use crate::sim::{Caller, Row, Txn};
 
-struct Run<'a> {
+struct Process<'a> {
     runner: &'a Runner,
     row: &'a ProcessRow,
 }
 
 pub async fn run(runner: Arc<Runner>, row: ProcessRow) {
-    let run = Run { runner: &runner, row: &row };
+    let run = Process { runner: &runner, row: &row };
     let report = run
         .perform()
         .await
@@ -35,7 +35,7 @@ pub async fn run(runner: Arc<Runner>, row: ProcessRow) {
     run.hand_over(log, move |txn, key| processes::exited(txn, key, report)).await;
 }
 
-impl Run<'_> {
+impl Process<'_> {
     async fn tell<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Txn, &str) -> T + Send + 'static,

@@ -19,7 +19,7 @@ pub struct RequestLog(Mutex<HashMap<String, ProjectLog>>);
 
 #[derive(Default)]
 struct ProjectLog {
-    entries: VecDeque<Entry>,
+    entries: VecDeque<LoggedCall>,
     bytes: usize,
     dropped: u64,
     /// What is left of the block that the latest requests were copied into.
@@ -38,7 +38,7 @@ impl ProjectLog {
 }
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct LoggedCall {
     pub time: Time,
     pub method: &'static Method,
     pub transport: Transport,
@@ -62,7 +62,7 @@ impl RequestLog {
             None => logs.entry(project.into()).or_default(),
         };
         let (request, error) = (log.copy(request), error.cloned().map(Box::new));
-        let entry = Entry { time, method, transport, request, error };
+        let entry = LoggedCall { time, method, transport, request, error };
         log.bytes += entry.size();
         while (log.entries.len() >= MAX_ENTRIES || log.bytes > MAX_BYTES)
             && let Some(oldest) = log.entries.pop_front()
@@ -74,7 +74,7 @@ impl RequestLog {
     }
 
     /// Oldest first, with the number that were dropped to stay within the limits.
-    pub fn of(&self, project: &str) -> (Vec<Entry>, u64) {
+    pub fn of(&self, project: &str) -> (Vec<LoggedCall>, u64) {
         self.lock()
             .get(project)
             .map(|log| (log.entries.iter().cloned().collect(), log.dropped))
@@ -87,8 +87,8 @@ impl RequestLog {
         project: &str,
         skip: usize,
         count: usize,
-        is_wanted: impl Fn(&Entry) -> bool,
-    ) -> Vec<Entry> {
+        is_wanted: impl Fn(&LoggedCall) -> bool,
+    ) -> Vec<LoggedCall> {
         let logs = self.lock();
         let entries = logs.get(project).into_iter().flat_map(|log| log.entries.iter().rev());
         entries.filter(|entry| is_wanted(entry)).skip(skip).take(count).cloned().collect()
@@ -103,7 +103,7 @@ impl RequestLog {
     }
 }
 
-impl Entry {
+impl LoggedCall {
     pub fn size(&self) -> usize {
         self.request.len() + self.error.as_ref().map_or(0, |error| error.message.len())
     }

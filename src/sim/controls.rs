@@ -6,7 +6,7 @@ use crate::api::names::{Kind, Name};
 use crate::api::{Code, Result, Status};
 use crate::sim::dataproc::serverless::{batches, sessions};
 use crate::sim::dataproc::{clusters, jobs};
-use crate::sim::platform::script::{Outcome, Script, Span, Subject};
+use crate::sim::platform::script::{Outcome, ScriptedOutcome, Span, Subject};
 use crate::sim::{ProjectRow, Resource, Table, Txn};
 
 /// How a held resource ends. What is left out stays as it was scripted.
@@ -29,7 +29,7 @@ pub fn finish(
     let Finish { outcome, message, output } = finish;
     let outcome = outcome.or(message.as_ref().map(|_| Outcome::Fail));
     subject.check_outcome(outcome)?;
-    let script = Script {
+    let script = ScriptedOutcome {
         duration: Some(Span::For(Default::default())),
         outcome,
         message,

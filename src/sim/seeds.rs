@@ -7,7 +7,7 @@ use crate::api::v1::{
     AutoscalingPolicy, Cluster, CreateAutoscalingPolicyRequest, CreateSessionTemplateRequest,
     CreateWorkflowTemplateRequest, SessionTemplate, WorkflowTemplate,
 };
-use crate::api::{Code, Doc, Result, Status, Time};
+use crate::api::{CachedMessage, Code, Result, Status, Time};
 use crate::sim::clock::has_work_in_flight;
 use crate::sim::dataproc::serverless::templates as session_templates;
 use crate::sim::dataproc::{autoscaling, clusters, workflows};
@@ -43,10 +43,10 @@ pub struct Seed {
 pub enum Item {
     FreezeAt(Time),
     Bucket { name: String, objects: Vec<(String, Content)> },
-    Policy(Doc<AutoscalingPolicy>),
-    Cluster(Doc<Cluster>),
-    WorkflowTemplate(Doc<WorkflowTemplate>),
-    SessionTemplate(Doc<SessionTemplate>),
+    Policy(CachedMessage<AutoscalingPolicy>),
+    Cluster(CachedMessage<Cluster>),
+    WorkflowTemplate(CachedMessage<WorkflowTemplate>),
+    SessionTemplate(CachedMessage<SessionTemplate>),
     Rule(Box<Rule>),
     Quotas(Quotas),
 }

@@ -13,7 +13,7 @@ use crate::sim::seeds::Seeds;
 pub struct Settings {
     pub pace: Pace,
     /// Makes generated ids and zones repeatable.
-    pub seed: Option<u64>,
+    pub random_seed: Option<u64>,
     pub outside: Outside,
     pub access: Access,
     pub seeds: Seeds,

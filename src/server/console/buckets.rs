@@ -6,7 +6,7 @@ use super::widgets::{PAGE_SIZE, bytes, field, link, table, time};
 use super::{Context, lists};
 use crate::api::Result;
 use crate::api::paging::Pager;
-use crate::sim::platform::storage::{self, Entry, ObjectRow};
+use crate::sim::platform::storage::{self, Listed, ObjectRow};
 use crate::sim::{ProjectRow, Row, World};
 
 /// A link to the objects under a `gs://` prefix.
@@ -62,11 +62,11 @@ pub fn objects(context: &Context, name: &str) -> Result<Page> {
     let after: String = pager.last_key()?.unwrap_or_default();
     let (entries, token) = pager.take(
         storage::list_objects(world, world.bucket(name)?, prefix, "/", &after, |_| true),
-        Entry::end,
+        Listed::end,
     );
     let rows = entries.iter().map(|entry| match entry {
-        Entry::Object(object) => object_cells(object),
-        Entry::Prefix(folder) => html! { td.text colspan="3" { (link_to(world, &format!("gs://{name}/{folder}"), folder)) } },
+        Listed::Object(object) => object_cells(object),
+        Listed::Prefix(folder) => html! { td.text colspan="3" { (link_to(world, &format!("gs://{name}/{folder}"), folder)) } },
     });
     Ok(Page::new(
         &format!("gs://{name}"),

@@ -11,7 +11,7 @@ use super::widgets::{
 use super::{Context, charts, job, lists};
 use crate::sim::dataproc::clusters::ClusterRow;
 use crate::sim::dataproc::metrics::samples::{self, Queue, SampleRow};
-use crate::sim::dataproc::scheduler::{Lane, RequestId, Role, Yarn};
+use crate::sim::dataproc::scheduler::{Lane, RequestKey, Role, Yarn};
 use crate::sim::{Row, View};
 use crate::yarn::{Node, Resources};
 
@@ -108,14 +108,14 @@ fn nodes(context: &Context, yarn: &Yarn) -> Markup {
 fn occupancy(
     view: &View,
     yarn: &Yarn,
-    (name, node): (&str, &Node<RequestId>),
+    (name, node): (&str, &Node<RequestKey>),
     unit: &str,
     measure: fn(Resources) -> u64,
 ) -> Markup {
     let parts = node.tenants.iter().take(100).filter_map(|(serial, role)| {
         let job = view.jobs.find(yarn.job(*serial)?.key())?;
-        let claim = job.claims().iter().find(|claim| claim.role == *role)?;
-        let size = measure(claim.size) * claim.placed.get(name)?;
+        let request = job.requests().iter().find(|request| request.role == *role)?;
+        let size = measure(request.size) * request.placed.get(name)?;
         let class = match role {
             Role::Driver | Role::ClusterModeDriver => "driver",
             Role::ApplicationMaster => "master",

@@ -175,11 +175,12 @@ pub fn applications(view: &View, row: &ClusterRow, limit: usize) -> Vec<Value> {
 
 fn application(job: &JobRow, attempt: &YarnApplication) -> Value {
     let is_live = matches!(attempt.state(), State::Accepted | State::Running);
-    let claims = job.claims().iter().filter(|claim| is_live && claim.lane == Lane::Workers);
-    let (containers, held) = claims.fold((0, Resources::default()), |(containers, held), claim| {
-        let count: u64 = claim.placed.values().sum();
-        (containers + count, held + claim.size * count)
-    });
+    let requests = job.requests().iter().filter(|request| is_live && request.lane == Lane::Workers);
+    let (containers, held) =
+        requests.fold((0, Resources::default()), |(containers, held), request| {
+            let count: u64 = request.placed.values().sum();
+            (containers + count, held + request.size * count)
+        });
     json!({
         "id": last_segment(attempt.tracking_url.trim_end_matches('/')),
         "user": "root",

@@ -11,7 +11,7 @@ use super::{Call, Error};
 use crate::api::paging::Pager;
 use crate::api::{Result, Status};
 use crate::server::body::{ok, read_json};
-use crate::sim::platform::storage::{self, Entry, ObjectRow};
+use crate::sim::platform::storage::{self, Listed, ObjectRow};
 
 pub fn get(call: &Call, bucket: &str, name: &str) -> Result<Response, Error> {
     Ok(ok(&object_json(
@@ -39,15 +39,15 @@ pub fn list(call: &Call, bucket: &str) -> Result<Response, Error> {
     let after: String = pager.last_key()?.unwrap_or_default();
     let (entries, token) = pager.take(
         storage::list_objects(&world, world.bucket(bucket)?, prefix, delimiter, &after, is_wanted),
-        Entry::end,
+        Listed::end,
     );
 
     let with_placeholders = call.text("includeTrailingDelimiter").eq_ignore_ascii_case("true");
     let (mut items, mut prefixes) = (Vec::new(), Vec::new());
     for entry in entries {
         match entry {
-            Entry::Object(object) => items.push(object_json(call, object)),
-            Entry::Prefix(prefix) => {
+            Listed::Object(object) => items.push(object_json(call, object)),
+            Listed::Prefix(prefix) => {
                 items.extend(
                     world
                         .object(bucket, prefix)

@@ -13,14 +13,17 @@ use crate::api::v1::{
     AuxiliaryNodeGroup, CreateNodeGroupRequest, GetNodeGroupRequest, NodeGroup,
     RepairNodeGroupRequest, ResizeNodeGroupRequest,
 };
-use crate::api::{Code, Doc, Result, Status, Violations};
+use crate::api::{CachedMessage, Code, Result, Status, Violations};
 use crate::sim::platform::checks;
-use crate::sim::platform::receipts::Receipt;
+use crate::sim::platform::idempotency::RequestId;
 use crate::sim::{Txn, View, World};
 
-pub fn create_node_group(txn: &mut Txn, request: CreateNodeGroupRequest) -> Result<Doc<Operation>> {
+pub fn create_node_group(
+    txn: &mut Txn,
+    request: CreateNodeGroupRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = ClusterName::parse(&request.parent)?;
-    Receipt::new(name.location(), "CreateNodeGroup", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "CreateNodeGroup", &request.request_id)?.once(txn, |txn| {
         let mut row = txn.clusters.get(&name)?.clone();
         let group = AuxiliaryNodeGroup {
             node_group: request.node_group,
@@ -58,14 +61,20 @@ pub fn create_node_group(txn: &mut Txn, request: CreateNodeGroupRequest) -> Resu
     })
 }
 
-pub fn get_node_group(view: &View, request: GetNodeGroupRequest) -> Result<Doc<NodeGroup>> {
+pub fn get_node_group(
+    view: &View,
+    request: GetNodeGroupRequest,
+) -> Result<CachedMessage<NodeGroup>> {
     let (cluster, id) = split(&request.name)?;
     Ok(find(view, &cluster, id)?.1.clone().into())
 }
 
-pub fn resize_node_group(txn: &mut Txn, request: ResizeNodeGroupRequest) -> Result<Doc<Operation>> {
+pub fn resize_node_group(
+    txn: &mut Txn,
+    request: ResizeNodeGroupRequest,
+) -> Result<CachedMessage<Operation>> {
     let (cluster, id) = split(&request.name)?;
-    Receipt::new(cluster.location(), "ResizeNodeGroup", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(cluster.location(), "ResizeNodeGroup", &request.request_id)?.once(txn, |txn| {
         let size = checks::number_in("size", request.size, 0..=MAX_GROUP_SIZE)? as usize;
         let grace = reshape::grace_period(request.graceful_decommission_timeout)?;
         let (row, pool, mut reshape) = prepare(txn, &cluster, id)?;
@@ -77,9 +86,12 @@ pub fn resize_node_group(txn: &mut Txn, request: ResizeNodeGroupRequest) -> Resu
     })
 }
 
-pub fn repair_node_group(txn: &mut Txn, request: RepairNodeGroupRequest) -> Result<Doc<Operation>> {
+pub fn repair_node_group(
+    txn: &mut Txn,
+    request: RepairNodeGroupRequest,
+) -> Result<CachedMessage<Operation>> {
     let (cluster, id) = split(&request.name)?;
-    Receipt::new(cluster.location(), "RepairNodeGroup", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(cluster.location(), "RepairNodeGroup", &request.request_id)?.once(txn, |txn| {
         let (row, pool, mut reshape) = prepare(txn, &cluster, id)?;
         checks::required(
             "repair_action",

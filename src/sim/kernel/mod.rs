@@ -1,8 +1,8 @@
 //! The whole state of the emulator as one persistent value: cloning it is a snapshot, dropping a
 //! clone is a rollback, and comparing two gives the rows to store.
 
+mod list_index;
 mod project;
-mod shelves;
 mod table;
 mod timers;
 mod txn;
@@ -29,10 +29,10 @@ use crate::sim::dataproc::serverless::sessions::SessionRow;
 use crate::sim::dataproc::serverless::templates::SessionTemplateRow;
 use crate::sim::dataproc::workflows::{TemplateRow, WorkflowRow};
 use crate::sim::platform::iam::IamRow;
+use crate::sim::platform::idempotency::RequestIdRow;
 use crate::sim::platform::logs::{ChunkRow, JournalIndex};
 use crate::sim::platform::operations::OperationRow;
 use crate::sim::platform::quotas::QuotaRow;
-use crate::sim::platform::receipts::ReceiptRow;
 use crate::sim::platform::rules::RuleRow;
 use crate::sim::platform::storage::{BucketRow, ExportRow, ObjectRow, StorageIndex};
 
@@ -153,7 +153,7 @@ tables! {
     sessions: SessionRow,
     session_templates: SessionTemplateRow,
     operations: OperationRow,
-    receipts: ReceiptRow,
+    receipts: RequestIdRow,
     iam_policies: IamRow,
     rules: RuleRow,
     quotas: QuotaRow,

@@ -6,7 +6,7 @@ use imbl::ordmap::DiffItem;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::shelves::Shelves;
+use super::list_index::ListIndex;
 use super::{Index, Txn};
 use crate::api::filter::{Field, Filter};
 use crate::api::names::{Kind, Location, Name};
@@ -67,12 +67,12 @@ impl<R> PartialEq for Shared<R> {
 #[derive(Clone)]
 pub struct Table<R> {
     rows: OrdMap<Arc<str>, Shared<R>>,
-    shelves: Shelves<R>,
+    list_index: ListIndex<R>,
 }
 
 impl<R> Default for Table<R> {
     fn default() -> Self {
-        Self { rows: OrdMap::new(), shelves: Shelves::default() }
+        Self { rows: OrdMap::new(), list_index: ListIndex::default() }
     }
 }
 
@@ -117,12 +117,12 @@ impl<R: Row> Table<R> {
     ) {
         let old = self.rows.get(key).map(|row| &*row.0);
         reindex(old, new.as_ref());
-        self.shelves.reindex(old, new.as_ref());
+        self.list_index.reindex(old, new.as_ref());
         match new {
             Some(mut row) => {
                 row.compact();
                 let row = Arc::new(row);
-                self.shelves.hold(&row);
+                self.list_index.hold(&row);
                 self.rows.insert(key.clone(), Shared(row))
             }
             None => self.rows.remove(key),
@@ -187,7 +187,7 @@ impl<R: Resource> Table<R> {
     ) -> Result<(Vec<&R>, String)> {
         let (last, collection) = (pager.last_key()?, Name::<R::Kind>::prefix(location));
         let rows =
-            self.shelves.older_than(last.unwrap_or(u64::MAX), &collection, filter, pager.size());
+            self.list_index.older_than(last.unwrap_or(u64::MAX), &collection, filter, pager.size());
         Ok(pager.take(rows, |row| row.serial()))
     }
 
@@ -196,6 +196,6 @@ impl<R: Resource> Table<R> {
         location: Location,
         filter: &'f Filter<R>,
     ) -> impl Iterator<Item = &'a R> + use<'a, 'f, R> {
-        self.shelves.older_than(u64::MAX, &Name::<R::Kind>::prefix(location), filter, 100)
+        self.list_index.older_than(u64::MAX, &Name::<R::Kind>::prefix(location), filter, 100)
     }
 }

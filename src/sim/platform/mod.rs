@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod iam;
+pub mod idempotency;
 pub mod labels;
 pub mod logs;
 pub mod operations;
@@ -9,7 +10,6 @@ pub mod output;
 pub mod outside;
 pub mod program;
 pub mod quotas;
-pub mod receipts;
 pub mod rules;
 pub mod script;
 pub mod storage;

@@ -140,7 +140,7 @@ impl From<Span> for String {
 
 /// What one run of a resource will do.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Script {
+pub struct ScriptedOutcome {
     pub duration: Option<Span>,
     pub outcome: Option<Outcome>,
     pub message: Option<String>,
@@ -148,7 +148,7 @@ pub struct Script {
     pub memory_used_mb: Option<u64>,
 }
 
-impl Script {
+impl ScriptedOutcome {
     /// A value that makes no sense is refused, since ignoring it would let a test pass unnoticed.
     pub fn from_labels(subject: Subject, labels: &StringMap) -> Result<Self> {
         let refuse = |label| move |cause| Status::invalid(format!("Label '{label}': {cause}."));

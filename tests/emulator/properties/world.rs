@@ -183,24 +183,24 @@ impl Harness {
         }
     }
 
-    /// Works from the jobs' own claims, and uses the scheduler only for the nodes and the limits.
+    /// Works from the jobs' own requests, and uses the scheduler only for the nodes and the limits.
     fn check(&self) {
         let cluster = self.world.clusters.under("").next().unwrap();
         let yarn = self.world.index.schedulers.of(&cluster.name);
         for lane in Lane::ALL {
             let partition = yarn.lane(lane);
-            let claims: Vec<_> = self
+            let requests: Vec<_> = self
                 .world
                 .jobs
                 .under("")
-                .flat_map(|job| job.claims())
-                .filter(|claim| claim.lane == lane)
+                .flat_map(|job| job.requests())
+                .filter(|request| request.lane == lane)
                 .collect();
-            let running: u64 = claims.iter().flat_map(|claim| claim.placed.values()).sum();
+            let running: u64 = requests.iter().flat_map(|request| request.placed.values()).sum();
             assert!(
-                claims
+                requests
                     .iter()
-                    .flat_map(|claim| claim.placed.keys())
+                    .flat_map(|request| request.placed.keys())
                     .all(|node| partition.node(node).is_some()),
                 "a container has no node"
             );
@@ -209,17 +209,17 @@ impl Harness {
                 "the limit is exceeded"
             );
             for (name, node) in partition.nodes() {
-                let sizes = claims
+                let sizes = requests
                     .iter()
-                    .map(|claim| claim.size * claim.placed.get(name).copied().unwrap_or(0));
+                    .map(|request| request.size * request.placed.get(name).copied().unwrap_or(0));
                 let used = sizes.fold(Resources::default(), |sum, size| sum + size);
                 assert!(
                     partition.calculator().fits(used, node.spec.capacity),
                     "{name} is over-committed"
                 );
-                let fits = claims.iter().any(|claim| {
-                    claim.waiting > 0
-                        && partition.calculator().fits(claim.size, node.spec.capacity - used)
+                let fits = requests.iter().any(|request| {
+                    request.waiting > 0
+                        && partition.calculator().fits(request.size, node.spec.capacity - used)
                 });
                 assert!(
                     !fits || node.spec.draining || Some(running) == partition.max_containers(),
@@ -228,7 +228,8 @@ impl Harness {
             }
         }
         for job in self.world.jobs.under("").filter(|job| job.state().as_str_name() == "RUNNING") {
-            let waits = job.claims().iter().any(|claim| claim.role.is_vital() && claim.waiting > 0);
+            let waits =
+                job.requests().iter().any(|request| request.role.is_vital() && request.waiting > 0);
             assert_eq!(
                 job.job.status.as_ref().unwrap().substate().as_str_name() == "QUEUED",
                 waits

@@ -12,7 +12,7 @@ use crate::api::v1::{
     DeleteAutoscalingPolicyRequest, GetAutoscalingPolicyRequest, ListAutoscalingPoliciesRequest,
     UpdateAutoscalingPolicyRequest,
 };
-use crate::api::{Doc, Result, Status, Violations};
+use crate::api::{CachedMessage, Result, Status, Violations};
 use crate::sim::dataproc::clusters::ClusterRow;
 use crate::sim::platform::checks::{self, DAY, MINUTE};
 use crate::sim::platform::{iam, labels};
@@ -21,7 +21,7 @@ use crate::sim::{Resource, Row, Txn, View, World};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PolicyRow {
     pub name: PolicyName,
-    pub policy: Doc<AutoscalingPolicy>,
+    pub policy: CachedMessage<AutoscalingPolicy>,
 }
 
 impl Row for PolicyRow {
@@ -37,7 +37,7 @@ impl Resource for PolicyRow {
 pub fn create_autoscaling_policy(
     txn: &mut Txn,
     request: CreateAutoscalingPolicyRequest,
-) -> Result<Doc<AutoscalingPolicy>> {
+) -> Result<CachedMessage<AutoscalingPolicy>> {
     let policy = checks::required("policy", request.policy)?;
     checks::identifier("Autoscaling policy ID", &policy.id, 50)?;
     let name = PolicyName::at(Location::parse(&request.parent)?, &policy.id);
@@ -50,7 +50,7 @@ pub fn create_autoscaling_policy(
 pub fn update_autoscaling_policy(
     txn: &mut Txn,
     request: UpdateAutoscalingPolicyRequest,
-) -> Result<Doc<AutoscalingPolicy>> {
+) -> Result<CachedMessage<AutoscalingPolicy>> {
     let policy = checks::required("policy", request.policy)?;
     let name = PolicyName::parse(&policy.name)?;
     txn.policies.get(&name)?;
@@ -62,7 +62,7 @@ pub fn update_autoscaling_policy(
 pub fn get_autoscaling_policy(
     view: &View,
     request: GetAutoscalingPolicyRequest,
-) -> Result<Doc<AutoscalingPolicy>> {
+) -> Result<CachedMessage<AutoscalingPolicy>> {
     Ok(view.policies.get(&PolicyName::parse(&request.name)?)?.policy.clone())
 }
 
@@ -128,14 +128,17 @@ fn store(
     txn: &mut Txn,
     name: PolicyName,
     mut policy: AutoscalingPolicy,
-) -> Result<Doc<AutoscalingPolicy>> {
+) -> Result<CachedMessage<AutoscalingPolicy>> {
     let mut violations = Violations::default();
     labels::check(&policy.labels, &mut violations);
     complete_algorithm(&mut policy, &mut violations);
     complete_groups(&mut policy, &mut violations);
     violations.finish()?;
-    let policy =
-        Doc::from(AutoscalingPolicy { id: name.id().into(), name: name.to_string(), ..policy });
+    let policy = CachedMessage::from(AutoscalingPolicy {
+        id: name.id().into(),
+        name: name.to_string(),
+        ..policy
+    });
     txn.put(PolicyRow { name, policy: policy.clone() });
     Ok(policy)
 }

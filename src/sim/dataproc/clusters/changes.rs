@@ -13,10 +13,10 @@ use crate::api::v1::node_group_operation_metadata::NodeGroupOperationType;
 use crate::api::v1::{
     ClusterOperationMetadata, ClusterOperationStatus, NodeGroupOperationMetadata,
 };
-use crate::api::{Doc, Result, Status, Time, pack};
+use crate::api::{CachedMessage, Result, Status, Time, pack};
 use crate::sim::dataproc::jobs;
 use crate::sim::platform::operations::{self, About, Owner};
-use crate::sim::platform::script::Script;
+use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::settings::Step;
 use crate::sim::{Row, Txn};
 
@@ -29,7 +29,7 @@ pub struct Change {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Action {
-    Create(Script),
+    Create(ScriptedOutcome),
     Delete,
     Stop,
     Start,
@@ -92,7 +92,7 @@ pub fn begin(
     action: Action,
     phase: Phase,
     summary: Summary,
-) -> Doc<Operation> {
+) -> CachedMessage<Operation> {
     let change =
         Change { operation: operations::new_name(txn, row.name.location()), action, phase };
     let Summary { operation_type, description, warnings } = summary;
@@ -275,7 +275,7 @@ pub fn cancel(txn: &mut Txn, name: &ClusterName, operation: &OperationName) -> R
 }
 
 /// Ends the cluster's creation now, if it is under way.
-pub fn finish_creating(txn: &mut Txn, name: &ClusterName, script: Script) -> Option<()> {
+pub fn finish_creating(txn: &mut Txn, name: &ClusterName, script: ScriptedOutcome) -> Option<()> {
     let mut row = txn.clusters.find(name.key())?.clone();
     let Change { action: Action::Create(own), phase, .. } = row.changes.first_mut()? else {
         return None;

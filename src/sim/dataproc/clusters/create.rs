@@ -7,23 +7,30 @@ use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, Location, last_segment};
 use crate::api::v1::cluster_status::State;
 use crate::api::v1::{Cluster, CreateClusterRequest};
-use crate::api::{Code, Doc, Result, Status};
+use crate::api::{CachedMessage, Code, Result, Status};
 use crate::sim::Txn;
 use crate::sim::dataproc::history::{BIGTABLE_INSTANCE, servers};
 use crate::sim::dataproc::jobs;
-use crate::sim::platform::receipts::Receipt;
-use crate::sim::platform::script::{Candidate, Outcome, Script, Subject};
+use crate::sim::platform::idempotency::RequestId;
+use crate::sim::platform::script::{Candidate, Outcome, ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels, outside, quotas, rules};
 use crate::sim::settings::Step;
 
-pub fn create_cluster(txn: &mut Txn, request: CreateClusterRequest) -> Result<Doc<Operation>> {
+pub fn create_cluster(
+    txn: &mut Txn,
+    request: CreateClusterRequest,
+) -> Result<CachedMessage<Operation>> {
     let location = Location::new(&request.project_id, &request.region)?;
     let cluster = checks::required("cluster", request.cluster)?;
-    Receipt::new(location, "CreateCluster", &request.request_id)?
+    RequestId::new(location, "CreateCluster", &request.request_id)?
         .once(txn, |txn| create(txn, location, cluster))
 }
 
-pub fn create(txn: &mut Txn, location: Location, given: Cluster) -> Result<Doc<Operation>> {
+pub fn create(
+    txn: &mut Txn,
+    location: Location,
+    given: Cluster,
+) -> Result<CachedMessage<Operation>> {
     validate::check_cluster(txn, location, &given)?;
     let name = ClusterName::at(location, &given.cluster_name);
     if txn.clusters.contains(&name) {
@@ -86,7 +93,11 @@ pub fn create(txn: &mut Txn, location: Location, given: Cluster) -> Result<Doc<O
     Ok(changes::begin(txn, row, Action::Create(script), phase, summary))
 }
 
-pub(super) fn complete(txn: &mut Txn, mut row: ClusterRow, script: &Script) -> Result<Any> {
+pub(super) fn complete(
+    txn: &mut Txn,
+    mut row: ClusterRow,
+    script: &ScriptedOutcome,
+) -> Result<Any> {
     if let Err(failure) = boot(txn, &row, script) {
         fail(txn, &mut row);
         txn.put(row);
@@ -115,7 +126,7 @@ pub(super) fn fail(txn: &mut Txn, row: &mut ClusterRow) {
     );
 }
 
-fn boot(txn: &mut Txn, row: &ClusterRow, script: &Script) -> Result<()> {
+fn boot(txn: &mut Txn, row: &ClusterRow, script: &ScriptedOutcome) -> Result<()> {
     let location @ Location { project, .. } = row.name.location();
     let gce = row.config().gce_cluster_config.clone().unwrap_or_default();
     let outcome = script.outcome();

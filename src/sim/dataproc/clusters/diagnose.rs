@@ -13,7 +13,7 @@ use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, JobName};
 use crate::api::v1::cluster_status::State;
 use crate::api::v1::{DiagnoseClusterRequest, DiagnoseClusterResults};
-use crate::api::{Doc, Result, Status, Time, pack};
+use crate::api::{CachedMessage, Result, Status, Time, pack};
 use crate::sim::platform::output::Output;
 use crate::sim::platform::storage::{self, Content};
 use crate::sim::settings::Step;
@@ -27,7 +27,10 @@ pub struct Order {
 }
 
 /// A cluster in ERROR can be diagnosed: that is what Airflow does before it deletes one.
-pub fn diagnose_cluster(txn: &mut Txn, request: DiagnoseClusterRequest) -> Result<Doc<Operation>> {
+pub fn diagnose_cluster(
+    txn: &mut Txn,
+    request: DiagnoseClusterRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
     let row = txn.clusters.get(&name)?.clone();
     if !row.is_up() && row.state() != State::Error {

@@ -12,13 +12,13 @@ use crate::api::v1::cluster_status::State;
 use crate::api::v1::{
     Cluster, DeleteClusterRequest, GetClusterRequest, InjectCredentialsRequest, ListClustersRequest,
 };
-use crate::api::{Doc, Result, Status};
+use crate::api::{CachedMessage, Result, Status};
 use crate::sim::platform::checks::{self, HOUR, MINUTE};
-use crate::sim::platform::receipts::Receipt;
+use crate::sim::platform::idempotency::RequestId;
 use crate::sim::settings::Step;
 use crate::sim::{Row, Txn, View};
 
-pub fn get_cluster(view: &View, request: GetClusterRequest) -> Result<Doc<Cluster>> {
+pub fn get_cluster(view: &View, request: GetClusterRequest) -> Result<CachedMessage<Cluster>> {
     let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
     Ok(present(view, view.clusters.get(&name)?))
 }
@@ -33,7 +33,7 @@ pub fn list_clusters(view: &View, request: ListClustersRequest) -> Result<Page<C
 }
 
 /// Adds what changes with every job, and so would be wasteful to store.
-fn present(view: &View, row: &ClusterRow) -> Doc<Cluster> {
+fn present(view: &View, row: &ClusterRow) -> CachedMessage<Cluster> {
     let yarn = view.index.schedulers.of(&row.name);
     yarn.memo.get_or_make(&view.caller.host, || {
         let mut cluster = row.cluster.clone();
@@ -53,9 +53,12 @@ fn present(view: &View, row: &ClusterRow) -> Doc<Cluster> {
     })
 }
 
-pub fn delete_cluster(txn: &mut Txn, request: DeleteClusterRequest) -> Result<Doc<Operation>> {
+pub fn delete_cluster(
+    txn: &mut Txn,
+    request: DeleteClusterRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
-    Receipt::new(name.location(), "DeleteCluster", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "DeleteCluster", &request.request_id)?.once(txn, |txn| {
         let timeout = request.graceful_termination_timeout.filter(|it| *it != Default::default());
         let grace =
             checks::duration_in("graceful_termination_timeout", timeout, MINUTE..=6 * HOUR)?;
@@ -71,7 +74,7 @@ pub fn delete_cluster(txn: &mut Txn, request: DeleteClusterRequest) -> Result<Do
 }
 
 /// Cancels whatever else the cluster is doing, and gives its jobs `grace` to finish.
-pub fn delete(txn: &mut Txn, mut row: ClusterRow, grace: Duration) -> Doc<Operation> {
+pub fn delete(txn: &mut Txn, mut row: ClusterRow, grace: Duration) -> CachedMessage<Operation> {
     changes::cancel_all(txn, &mut row);
     let grace = if row.is_up() { grace } else { Duration::ZERO };
     row.enter(State::Deleting, txn.now());
@@ -83,7 +86,7 @@ pub fn delete(txn: &mut Txn, mut row: ClusterRow, grace: Duration) -> Doc<Operat
 pub fn inject_credentials(
     txn: &mut Txn,
     request: InjectCredentialsRequest,
-) -> Result<Doc<Operation>> {
+) -> Result<CachedMessage<Operation>> {
     let [project, region, cluster] =
         [&request.project, &request.region, &request.cluster].map(|it| last_segment(it));
     let row = named(txn, &ClusterName::new(project, region, cluster)?, &request.cluster_uuid)?;

@@ -36,14 +36,14 @@ use crate::api::filter::{Field, Source};
 use crate::api::names::{ClusterName, Clusters};
 use crate::api::v1::cluster_status::State;
 use crate::api::v1::{Cluster, ClusterConfig, ClusterStatus};
-use crate::api::{Code, Doc, Result, Status, Time};
+use crate::api::{CachedMessage, Code, Result, Status, Time};
 use crate::sim::{Index, Resource, Row, Txn, World};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ClusterRow {
     pub name: ClusterName,
     /// Without the metrics and whatever else is worked out when it is read.
-    pub cluster: Doc<Cluster>,
+    pub cluster: CachedMessage<Cluster>,
     pub created: Time,
     /// The operations in flight.
     pub changes: Vec<Change>,

@@ -7,15 +7,18 @@ use crate::api::longrunning::Operation;
 use crate::api::names::ClusterName;
 use crate::api::v1::cluster_status::State;
 use crate::api::v1::{ClusterConfig, StartClusterRequest, StopClusterRequest};
-use crate::api::{Doc, Result, Status};
+use crate::api::{CachedMessage, Result, Status};
 use crate::sim::Txn;
+use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::quotas;
-use crate::sim::platform::receipts::Receipt;
 use crate::sim::settings::Step;
 
-pub fn stop_cluster(txn: &mut Txn, request: StopClusterRequest) -> Result<Doc<Operation>> {
+pub fn stop_cluster(
+    txn: &mut Txn,
+    request: StopClusterRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
-    Receipt::new(name.location(), "StopCluster", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "StopCluster", &request.request_id)?.once(txn, |txn| {
         let row = named(txn, &name, &request.cluster_uuid)?;
         check_stoppable(row.config(), false)?;
         check_ready(&row, "stop", State::Running)?;
@@ -23,15 +26,18 @@ pub fn stop_cluster(txn: &mut Txn, request: StopClusterRequest) -> Result<Doc<Op
     })
 }
 
-pub(super) fn stop(txn: &mut Txn, mut row: ClusterRow) -> Doc<Operation> {
+pub(super) fn stop(txn: &mut Txn, mut row: ClusterRow) -> CachedMessage<Operation> {
     row.enter(State::Stopping, txn.now());
     let phase = Phase::Waiting { deadline: txn.now() };
     changes::begin(txn, row, Action::Stop, phase, Summary::new("STOP", "Stop cluster"))
 }
 
-pub fn start_cluster(txn: &mut Txn, request: StartClusterRequest) -> Result<Doc<Operation>> {
+pub fn start_cluster(
+    txn: &mut Txn,
+    request: StartClusterRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
-    Receipt::new(name.location(), "StartCluster", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "StartCluster", &request.request_id)?.once(txn, |txn| {
         let mut row = named(txn, &name, &request.cluster_uuid)?;
         check_stoppable(row.config(), true)?;
         check_ready(&row, "start", State::Stopped)?;

@@ -12,7 +12,7 @@ use super::pools::{self, Pool};
 use super::{ClusterRow, count, init_actions};
 use crate::api::longrunning::Operation;
 use crate::api::v1::cluster_status::State;
-use crate::api::{Doc, Result, Status, Time, pack};
+use crate::api::{CachedMessage, Result, Status, Time, pack};
 use crate::sim::platform::checks::{self, DAY};
 use crate::sim::platform::quotas::{self, Footprint};
 use crate::sim::settings::Step;
@@ -90,7 +90,7 @@ pub fn begin(
     reshape: Reshape,
     grace: Duration,
     summary: Summary,
-) -> Result<Doc<Operation>> {
+) -> Result<CachedMessage<Operation>> {
     if reshape.pools.iter().any(|(pool, _)| is_changing(&row, pool)) {
         return Err(Status::precondition(format!(
             "Cannot change those nodes of cluster '{}' while another operation is changing them. \

@@ -11,18 +11,21 @@ use crate::api::names::ClusterName;
 use crate::api::v1::{
     Cluster, ClusterConfig, LifecycleConfig, RepairClusterRequest, UpdateClusterRequest, node_pool,
 };
-use crate::api::{Code, Doc, Result, Status, Violations, mask_paths};
+use crate::api::{CachedMessage, Code, Result, Status, Violations, mask_paths};
 use crate::sim::Txn;
 use crate::sim::dataproc::autoscaling;
-use crate::sim::platform::receipts::Receipt;
-use crate::sim::platform::script::{Script, Subject};
+use crate::sim::platform::idempotency::RequestId;
+use crate::sim::platform::script::{ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels};
 
 const USER_MAPPING: &str = "config.security_config.identity_config.user_service_account_mapping";
 
-pub fn update_cluster(txn: &mut Txn, request: UpdateClusterRequest) -> Result<Doc<Operation>> {
+pub fn update_cluster(
+    txn: &mut Txn,
+    request: UpdateClusterRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
-    Receipt::new(name.location(), "UpdateCluster", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "UpdateCluster", &request.request_id)?.once(txn, |txn| {
         let mut row = txn.clusters.get(&name)?.clone();
         let grace = reshape::grace_period(request.graceful_decommission_timeout)?;
         let paths = mask_paths(request.update_mask.as_ref());
@@ -38,7 +41,7 @@ pub fn update_cluster(txn: &mut Txn, request: UpdateClusterRequest) -> Result<Do
         for path in &paths {
             if path == "labels" {
                 labels::check(&labels, &mut patch.violations);
-                patch.violations.note(Script::from_labels(Subject::Cluster, &labels));
+                patch.violations.note(ScriptedOutcome::from_labels(Subject::Cluster, &labels));
                 labels::replace(&mut row.cluster.labels, &labels);
             } else {
                 match patch.apply(txn, &mut row, path) {
@@ -62,7 +65,7 @@ pub fn resize(
     sizes: Vec<(Pool, usize)>,
     grace: Duration,
     operation_type: &'static str,
-) -> Result<Doc<Operation>> {
+) -> Result<CachedMessage<Operation>> {
     let (mut reshape, mut sentences) = (Reshape::default(), Vec::new());
     for (pool, size) in sizes {
         let (current, is_changing) =
@@ -197,9 +200,12 @@ fn unknown_path(path: &str) -> Status {
 }
 
 /// Deletes the named workers. No update fails here, so there is nothing else to repair.
-pub fn repair_cluster(txn: &mut Txn, request: RepairClusterRequest) -> Result<Doc<Operation>> {
+pub fn repair_cluster(
+    txn: &mut Txn,
+    request: RepairClusterRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = ClusterName::new(&request.project_id, &request.region, &request.cluster_name)?;
-    Receipt::new(name.location(), "RepairCluster", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "RepairCluster", &request.request_id)?.once(txn, |txn| {
         let row = named(txn, &name, &request.cluster_uuid)?;
         let grace = reshape::grace_period(request.graceful_decommission_timeout)?;
         reshape::check_updatable(&row)?;

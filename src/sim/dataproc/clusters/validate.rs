@@ -7,7 +7,7 @@ use crate::api::{Result, Status, Violations};
 use crate::sim::Txn;
 use crate::sim::catalog::{self, Image, Machine};
 use crate::sim::platform::checks::{self, DAY};
-use crate::sim::platform::script::{Script, Subject};
+use crate::sim::platform::script::{ScriptedOutcome, Subject};
 use crate::sim::platform::{labels, storage};
 
 pub const MAX_GROUP_SIZE: i32 = 10_000;
@@ -27,7 +27,7 @@ pub(super) fn check_cluster(txn: &Txn, location: Location, cluster: &Cluster) ->
         ));
     }
     labels::check(&cluster.labels, &mut violations);
-    violations.note(Script::from_labels(Subject::Cluster, &cluster.labels));
+    violations.note(ScriptedOutcome::from_labels(Subject::Cluster, &cluster.labels));
     let empty = ClusterConfig::default();
     let config = cluster.config.as_ref().unwrap_or(&empty);
     match &cluster.virtual_cluster_config {

@@ -7,10 +7,10 @@ use crate::api::names::BatchName;
 use crate::api::v1::analyze_operation_metadata::AnalyzedWorkloadType;
 use crate::api::v1::batch::State;
 use crate::api::v1::{AnalyzeBatchRequest, AnalyzeOperationMetadata};
-use crate::api::{Doc, Result, Status, pack};
+use crate::api::{CachedMessage, Result, Status, pack};
 use crate::sim::dataproc::serverless::batches::BatchRow;
+use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::operations::{self, About, Owner};
-use crate::sim::platform::receipts::Receipt;
 use crate::sim::{Row, Txn, World};
 
 pub const DISCLAIMER: &str = "Rule-based analysis by the emulator, not Gemini.";
@@ -46,9 +46,12 @@ pub struct Finding {
     pub advice: &'static str,
 }
 
-pub fn analyze_batch(txn: &mut Txn, request: AnalyzeBatchRequest) -> Result<Doc<Operation>> {
+pub fn analyze_batch(
+    txn: &mut Txn,
+    request: AnalyzeBatchRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = BatchName::parse(&request.name)?;
-    Receipt::new(name.location(), "AnalyzeBatch", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "AnalyzeBatch", &request.request_id)?.once(txn, |txn| {
         let row = txn.batches.get(&name)?.clone();
         if !row.is_finished() {
             return Err(Status::precondition(format!(

@@ -128,7 +128,7 @@ pub fn close_attempt(txn: &mut Txn, job: &JobRow, state: State) {
     let files = own.into_iter().chain(logs).map(|(archive, stem)| {
         let id = cluster.incarnation().application_id(application.number);
         let containers: Vec<_> =
-            job.claims().iter().map(|it| json!({"role": it.role, "nodes": it.placed})).collect();
+            job.requests().iter().map(|it| json!({"role": it.role, "nodes": it.placed})).collect();
         let record = json!({
             "simulated": true, "application": id, "job": job.name, "state": state.as_str_name(),
             "startTime": application.started, "finishTime": txn.now(), "containers": containers,

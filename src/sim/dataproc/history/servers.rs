@@ -4,7 +4,7 @@ use crate::api::filter::wildcard_match;
 use crate::api::names::{ClusterName, Location};
 use crate::api::v1::{Component, SparkHistoryServerConfig};
 use crate::sim::dataproc::clusters::ClusterRow;
-use crate::sim::platform::storage::{self, BucketRow, Entry, ObjectRow, split_uri};
+use crate::sim::platform::storage::{self, BucketRow, Listed, ObjectRow, split_uri};
 use crate::sim::{ProjectRow, World};
 
 /// How many event logs a history server looks through.
@@ -127,7 +127,7 @@ fn matching_directories(world: &World, bucket: &BucketRow, pattern: &str) -> Vec
             let wanted = format!("{parent}{part}/");
             let found = storage::list_objects(world, bucket, parent, "/", "", |_| true).filter_map(
                 |entry| match entry {
-                    Entry::Prefix(child) if wildcard_match(&wanted, child) => {
+                    Listed::Prefix(child) if wildcard_match(&wanted, child) => {
                         Some(child.to_owned())
                     }
                     _ => None,

@@ -4,35 +4,48 @@ use super::JobRow;
 use crate::api::v1::Job;
 use crate::sim::dataproc::clusters::ClusterRow;
 use crate::sim::dataproc::clusters::pools::Pool;
-use crate::sim::dataproc::scheduler::{Claim, Lane, Role};
+use crate::sim::dataproc::scheduler::{ContainerRequest, Lane, Role};
 use crate::sim::platform::program::{Framework, Program, parse_size_mb};
 use crate::yarn::{Calculator, Resources};
 
 /// The driver's container, or why no node could ever hold it.
-pub fn driver(cluster: &ClusterRow, job: &Job, calculator: Calculator) -> Result<Claim, String> {
+pub fn driver(
+    cluster: &ClusterRow,
+    job: &Job,
+    calculator: Calculator,
+) -> Result<ContainerRequest, String> {
     let config = cluster.config();
     // A job from before the cluster gained its driver group has no scheduling config.
     let Some(asked) = job
         .driver_scheduling_config
         .filter(|it| cluster.has_driver_group() && it.memory_mb > 0 && it.vcores > 0)
     else {
-        return Ok(Claim::new(Role::Driver, Lane::Masters, config.master_driver_size(), 1));
+        return Ok(ContainerRequest::new(
+            Role::Driver,
+            Lane::Masters,
+            config.master_driver_size(),
+            1,
+        ));
     };
     let size = Resources {
         memory_mb: asked.memory_mb.unsigned_abs().into(),
         vcores: asked.vcores.unsigned_abs().into(),
     };
     check_size(cluster, Pool::is_driver, size, calculator)?;
-    Ok(Claim::new(Role::Driver, Lane::Drivers, size, 1))
+    Ok(ContainerRequest::new(Role::Driver, Lane::Drivers, size, 1))
 }
 
 /// The memory that the program's driver has: its container's, or on a master its heap and overhead.
 pub fn driver_memory_mb(cluster: &ClusterRow, row: &JobRow) -> u64 {
-    let container =
-        row.claims().iter().rfind(|claim| claim.role.is_vital() && claim.lane != Lane::Masters);
+    let container = row
+        .requests()
+        .iter()
+        .rfind(|request| request.role.is_vital() && request.lane != Lane::Masters);
     let settings =
         Settings { cluster, program: &Program { framework: Framework::Spark, ..row.program() } };
-    container.map_or_else(|| settings.process("spark.driver", 1024).2, |claim| claim.size).memory_mb
+    container
+        .map_or_else(|| settings.process("spark.driver", 1024).2, |request| request.size)
+        .memory_mb
 }
 
 fn check_size(
@@ -57,10 +70,10 @@ pub fn application(
     cluster: &ClusterRow,
     program: &Program,
     calculator: Calculator,
-) -> Result<Vec<Claim>, String> {
+) -> Result<Vec<ContainerRequest>, String> {
     let settings = Settings { cluster, program };
     let on_workers = |role, memory_mb, vcores, count| {
-        Claim::new(role, Lane::Workers, Resources { memory_mb, vcores }, count)
+        ContainerRequest::new(role, Lane::Workers, Resources { memory_mb, vcores }, count)
     };
     Ok(match program.framework {
         _ if cluster.is_virtual() => Vec::new(),
@@ -97,12 +110,12 @@ pub fn application(
     })
 }
 
-fn spark(settings: &Settings, calculator: Calculator) -> Result<Vec<Claim>, String> {
+fn spark(settings: &Settings, calculator: Calculator) -> Result<Vec<ContainerRequest>, String> {
     if settings.text("spark.master").is_some_and(|master| master.starts_with("local")) {
         return Ok(Vec::new());
     }
     let config = settings.cluster.config();
-    let mut claims = Vec::new();
+    let mut requests = Vec::new();
     if settings.text("spark.submit.deployMode") == Some("cluster") {
         let (_, _, size) = settings.process("spark.driver", 1024);
         check_size(
@@ -111,12 +124,12 @@ fn spark(settings: &Settings, calculator: Calculator) -> Result<Vec<Claim>, Stri
             size,
             calculator,
         )?;
-        claims.push(Claim::new(Role::ClusterModeDriver, Lane::Workers, size, 1));
+        requests.push(ContainerRequest::new(Role::ClusterModeDriver, Lane::Workers, size, 1));
     } else if !settings
         .text("spark.yarn.unmanagedAM.enabled")
         .map_or(settings.cluster.has_driver_group(), |it| it == "true")
     {
-        claims.push(Claim::new(
+        requests.push(ContainerRequest::new(
             Role::ApplicationMaster,
             Lane::Workers,
             settings.process("spark.yarn.am", 512).2,
@@ -140,8 +153,8 @@ fn spark(settings: &Settings, calculator: Calculator) -> Result<Vec<Claim>, Stri
         "spark.dynamicAllocation.initialExecutors",
     ];
     let executors = counts.into_iter().filter_map(|key| settings.number(key)).max().unwrap_or(2);
-    claims.push(Claim::new(Role::Executor, Lane::Workers, size, executors));
-    Ok(claims)
+    requests.push(ContainerRequest::new(Role::Executor, Lane::Workers, size, executors));
+    Ok(requests)
 }
 
 struct Settings<'a> {

@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 
-use super::{JobRow, Run, launch, lifecycle};
+use super::{ActiveJob, JobRow, launch, lifecycle};
 use crate::api::names::{ClusterName, JobName};
 use crate::api::v1::job::TypeJob;
 use crate::api::v1::job_status::State;
@@ -11,7 +11,7 @@ use crate::api::v1::spark_job::Driver;
 use crate::api::v1::{Job, JobPlacement, SparkJob};
 use crate::api::{Result, Status, StringMap};
 use crate::sim::dataproc::scheduler::Role;
-use crate::sim::platform::script::{Outcome, Script, Span, Subject};
+use crate::sim::platform::script::{Outcome, ScriptedOutcome, Span, Subject};
 use crate::sim::{Txn, World};
 
 const COLLECTION: &str = "external/";
@@ -63,7 +63,8 @@ pub fn start(
         placement: Some(JobPlacement { cluster_uuid, ..Default::default() }),
         ..Default::default()
     };
-    let script = Script { duration, outcome, output: output.clone(), ..Script::default() };
+    let script =
+        ScriptedOutcome { duration, outcome, output: output.clone(), ..ScriptedOutcome::default() };
     let mut row = JobRow {
         name: JobName::at(cluster.location(), &format!("{COLLECTION}{}/{id}", cluster.id())),
         serial: txn.serial(),
@@ -71,14 +72,14 @@ pub fn start(
         job: job.into(),
         driver_node: None,
         operation: None,
-        run: Some(Box::new(Run { script, ..Run::default() })),
+        run: Some(Box::new(ActiveJob { script, ..ActiveJob::default() })),
     };
     row.enter(State::Running, txn.now());
     launch::start_program(txn, &mut row, Role::Driver).map_err(Status::invalid)?;
     if row.application().is_none() {
         return Err(Status::invalid("An application with a local master does not run on YARN."));
     }
-    let is_client = row.claims().iter().all(|claim| claim.role != Role::ClusterModeDriver);
+    let is_client = row.requests().iter().all(|request| request.role != Role::ClusterModeDriver);
     lifecycle::save(txn, row);
     Ok((id, output.filter(|_| is_client)))
 }

@@ -10,7 +10,7 @@ use crate::sim::dataproc::clusters::pools::Pool;
 use crate::sim::dataproc::clusters::{self, ClusterRow};
 use crate::sim::dataproc::history::records::EventLog;
 use crate::sim::dataproc::processes::{self, Owner, Submission};
-use crate::sim::dataproc::scheduler::{Claim, DRIVER_QUEUE, Lane, NodeName, Role};
+use crate::sim::dataproc::scheduler::{ContainerRequest, DRIVER_QUEUE, Lane, NodeName, Role};
 use crate::sim::platform::logs::{Line, Log, Message, Severity};
 use crate::sim::platform::output::Exit;
 use crate::sim::platform::program::Program;
@@ -34,8 +34,8 @@ pub(super) fn begin_attempt(txn: &mut Txn, mut row: JobRow) {
         (processes::is_real(txn, &row.program(), &script), script);
     let calculator = txn.index.schedulers.of(&row.cluster).drivers.calculator();
     match containers::driver(cluster_of(txn, &row), &row.job, calculator) {
-        Ok(claim) => {
-            row.run().claims.push(claim);
+        Ok(request) => {
+            row.run().requests.push(request);
             lifecycle::save(txn, row);
         }
         Err(cause) => lifecycle::end(txn, row, Ending::Aborted(cause)),
@@ -45,22 +45,24 @@ pub(super) fn begin_attempt(txn: &mut Txn, mut row: JobRow) {
 /// Shows why a job's driver has to wait.
 pub fn announce_wait(txn: &mut Txn, name: &JobName) {
     let mut row = txn.jobs.find(name.key()).expect("the scheduler indexes stored jobs").clone();
-    let Some(claim) = row.unannounced_wait() else { return };
-    let partition = txn.index.schedulers.of(&row.cluster).lane(claim.lane);
+    let Some(request) = row.unannounced_wait() else { return };
+    let partition = txn.index.schedulers.of(&row.cluster).lane(request.lane);
     let reason = match partition.max_containers() {
         Some(max) if partition.is_at_limit() => format!(
             "Throttling job {} (and maybe others): Too many running jobs (current={} max={max})",
             name.id(),
             partition.allocated().containers
         ),
-        _ if claim.lane == Lane::Drivers => {
-            format!("No driver node has {} free in queue {DRIVER_QUEUE}", claim.size)
+        _ if request.lane == Lane::Drivers => {
+            format!("No driver node has {} free in queue {DRIVER_QUEUE}", request.size)
         }
-        _ if claim.lane == Lane::Masters => "No agent on master node(s) found to be active".into(),
-        _ => format!("No worker has {} free for the Spark driver", claim.size),
+        _ if request.lane == Lane::Masters => {
+            "No agent on master node(s) found to be active".into()
+        }
+        _ => format!("No worker has {} free for the Spark driver", request.size),
     };
     row.report(txn, &format!("Queued at {}. {reason}.", txn.now()));
-    if claim.lane != Lane::Masters {
+    if request.lane != Lane::Masters {
         row.log(
             txn,
             [Line::text(
@@ -77,11 +79,11 @@ pub fn announce_wait(txn: &mut Txn, name: &JobName) {
 
 impl JobRow {
     /// A container that the job cannot run without, if it waits for one and does not yet say so.
-    pub fn unannounced_wait(&self) -> Option<&Claim> {
+    pub fn unannounced_wait(&self) -> Option<&ContainerRequest> {
         let is_announced = self.job.status.as_ref()?.substate() == Substate::Queued;
-        self.claims()
+        self.requests()
             .iter()
-            .find(|claim| !is_announced && claim.role.is_vital() && claim.waiting > 0)
+            .find(|request| !is_announced && request.role.is_vital() && request.waiting > 0)
     }
 }
 
@@ -90,17 +92,17 @@ pub fn start_containers(txn: &mut Txn, name: &JobName, grants: Vec<(Role, NodeNa
     let mut row = txn.jobs.find(name.key()).expect("the scheduler indexes stored jobs").clone();
     let (mut driver, mut lines) = (None, Vec::new());
     for (role, node) in grants {
-        let claim = row
+        let request = row
             .run()
-            .claims
+            .requests
             .iter_mut()
-            .find(|claim| claim.role == role)
-            .expect("a grant answers a claim");
-        claim.waiting -= 1;
-        *claim.placed.entry(node.clone()).or_default() += 1;
-        let memory_mb = claim.size.memory_mb.try_into().unwrap_or(u32::MAX);
+            .find(|request| request.role == role)
+            .expect("a grant answers a request");
+        request.waiting -= 1;
+        *request.placed.entry(node.clone()).or_default() += 1;
+        let memory_mb = request.size.memory_mb.try_into().unwrap_or(u32::MAX);
         let logs: &[Log] = match role {
-            _ if claim.lane == Lane::Masters => &[],
+            _ if request.lane == Lane::Masters => &[],
             Role::Executor => &[Log::NodeManager, Log::UserLogs],
             _ => &[Log::NodeManager],
         };
@@ -112,27 +114,32 @@ pub fn start_containers(txn: &mut Txn, name: &JobName, grants: Vec<(Role, NodeNa
             )
         }));
         if role.is_vital() {
-            driver = Some((claim.clone(), node.clone()));
+            driver = Some((request.clone(), node.clone()));
             row.driver_node = Some(node);
         }
     }
     row.log(txn, lines);
-    if let Some((claim, node)) = driver
-        && let Err(cause) = start_driver(txn, &mut row, &claim, &node)
+    if let Some((request, node)) = driver
+        && let Err(cause) = start_driver(txn, &mut row, &request, &node)
     {
         return lifecycle::exit(txn, row, Exit::Failed { code: 1, message: Some(cause) });
     }
     let has_master =
-        row.claims().iter().all(|claim| claim.role == Role::Executor || claim.waiting == 0);
+        row.requests().iter().all(|request| request.role == Role::Executor || request.waiting == 0);
     if has_master && row.application_state() == Some(AppState::Accepted) {
         lifecycle::set_application_state(&mut row, AppState::Running);
     }
     lifecycle::save(txn, row);
 }
 
-fn start_driver(txn: &mut Txn, row: &mut JobRow, claim: &Claim, node: &str) -> Result<(), String> {
-    let (size, now) = (claim.size, txn.now());
-    let line = match claim.lane {
+fn start_driver(
+    txn: &mut Txn,
+    row: &mut JobRow,
+    request: &ContainerRequest,
+    node: &str,
+) -> Result<(), String> {
+    let (size, now) = (request.size, txn.now());
+    let line = match request.lane {
         Lane::Masters => format!("Driver started on {node} at {now}."),
         Lane::Drivers => {
             format!("Driver started on {node} at {now}, with {size} in queue {DRIVER_QUEUE}.")
@@ -144,7 +151,7 @@ fn start_driver(txn: &mut Txn, row: &mut JobRow, claim: &Claim, node: &str) -> R
     row.report(txn, &line);
     row.status().set_substate(Substate::Unspecified);
     row.status().details.clear();
-    start_program(txn, row, claim.role)
+    start_program(txn, row, request.role)
 }
 
 /// Runs what a driver in this role runs: it submits the application, or in cluster mode is its master.
@@ -156,16 +163,16 @@ pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Resu
         );
     }
     let calculator = txn.index.schedulers.of(&row.cluster).workers.calculator();
-    let mut claims = containers::application(cluster_of(txn, row), &row.program(), calculator)?;
-    if role == Role::Driver && !claims.is_empty() {
+    let mut requests = containers::application(cluster_of(txn, row), &row.program(), calculator)?;
+    if role == Role::Driver && !requests.is_empty() {
         submit_application(txn, row);
-        if claims[0].role == Role::ClusterModeDriver {
-            row.run().claims.push(claims.remove(0));
+        if requests[0].role == Role::ClusterModeDriver {
+            row.run().requests.push(requests.remove(0));
             return Ok(());
         }
     }
     let run = row.run();
-    run.claims.extend(claims.into_iter().filter(|claim| !claim.role.is_vital()));
+    run.requests.extend(requests.into_iter().filter(|request| !request.role.is_vital()));
     run.due = run.script.end(txn, Step::RUN_JOB).filter(|_| !run.is_real);
     run.started = Some(txn.now());
     let output = run.script.output.take();

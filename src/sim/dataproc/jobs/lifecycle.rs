@@ -16,7 +16,7 @@ use crate::sim::dataproc::{clusters, workflows};
 use crate::sim::platform::logs::{Line, Log, Message, Severity};
 use crate::sim::platform::operations;
 use crate::sim::platform::output::Exit;
-use crate::sim::platform::script::Script;
+use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::settings::Step;
 
 /// Google's ceiling on `maxFailuresTotal`, which also ends a job that only has an hourly limit.
@@ -173,7 +173,7 @@ fn close_attempt(txn: &mut Txn, row: &mut JobRow, application: AppState) {
         });
     }
     let run = row.run();
-    (run.claims, run.application, run.started) = (Vec::new(), None, None);
+    (run.requests, run.application, run.started) = (Vec::new(), None, None);
 }
 
 pub(super) fn set_application_state(row: &mut JobRow, state: AppState) {
@@ -192,9 +192,10 @@ pub fn process_exited(txn: &mut Txn, name: &JobName, how: Exit) {
 }
 
 /// Ends the present attempt now, if its driver is running.
-pub fn finish(txn: &mut Txn, name: &JobName, script: Script) -> Option<()> {
-    let is_waiting =
-        |row: &JobRow| row.claims().iter().any(|claim| claim.role.is_vital() && claim.waiting > 0);
+pub fn finish(txn: &mut Txn, name: &JobName, script: ScriptedOutcome) -> Option<()> {
+    let is_waiting = |row: &JobRow| {
+        row.requests().iter().any(|request| request.role.is_vital() && request.waiting > 0)
+    };
     let mut row = txn
         .jobs
         .find(name.key())
@@ -213,7 +214,7 @@ pub fn cancel(txn: &mut Txn, name: &JobName) {
     let Some(mut row) = txn.jobs.find(name.key()).filter(is_cancellable).cloned() else { return };
     let run = row.run();
     run.expires = None;
-    run.claims.iter_mut().for_each(|claim| claim.waiting = 0);
+    run.requests.iter_mut().for_each(|request| request.waiting = 0);
     pass_through(txn, row, State::CancelPending, Step::CANCEL_JOB);
 }
 
@@ -251,10 +252,10 @@ pub fn evict(txn: &mut Txn, cluster: &ClusterName, nodes: &BTreeSet<String>, fat
     for name in tenants {
         let Some(mut row) = txn.jobs.find(name.key()).cloned() else { continue };
         let (mut lost_driver, asks_again) = (None, !row.is_being_cancelled());
-        for claim in &mut row.run().claims {
-            for (node, count) in claim.placed.extract_if(.., |node, _| nodes.contains(&**node)) {
-                claim.waiting += if asks_again { count } else { 0 };
-                lost_driver = lost_driver.or(claim.role.is_vital().then_some(node));
+        for request in &mut row.run().requests {
+            for (node, count) in request.placed.extract_if(.., |node, _| nodes.contains(&**node)) {
+                request.waiting += if asks_again { count } else { 0 };
+                lost_driver = lost_driver.or(request.role.is_vital().then_some(node));
             }
         }
         row.log(

@@ -7,13 +7,13 @@ use crate::api::v1::list_jobs_request::JobStateMatcher;
 use crate::api::v1::{
     CancelJobRequest, DeleteJobRequest, GetJobRequest, Job, ListJobsRequest, UpdateJobRequest,
 };
-use crate::api::{Doc, Result, Status, Violations, mask_paths};
+use crate::api::{CachedMessage, Result, Status, Violations, mask_paths};
 use crate::sim::dataproc::clusters::ClusterRow;
 use crate::sim::platform::labels;
-use crate::sim::platform::script::{Script, Subject};
+use crate::sim::platform::script::{ScriptedOutcome, Subject};
 use crate::sim::{Row, Txn, View, World};
 
-pub fn get_job(view: &View, request: GetJobRequest) -> Result<Doc<Job>> {
+pub fn get_job(view: &View, request: GetJobRequest) -> Result<CachedMessage<Job>> {
     let name = JobName::new(&request.project_id, &request.region, &request.job_id)?;
     Ok(view.jobs.get(&name)?.job.clone())
 }
@@ -39,7 +39,7 @@ pub fn list_jobs(view: &View, request: ListJobsRequest) -> Result<Page<Job>> {
 }
 
 /// gcloud sends an empty mask when the labels would not change.
-pub fn update_job(txn: &mut Txn, request: UpdateJobRequest) -> Result<Doc<Job>> {
+pub fn update_job(txn: &mut Txn, request: UpdateJobRequest) -> Result<CachedMessage<Job>> {
     let name = JobName::new(&request.project_id, &request.region, &request.job_id)?;
     let mut row = txn.jobs.get(&name)?.clone();
     let given = request.job.unwrap_or_default().labels;
@@ -47,7 +47,7 @@ pub fn update_job(txn: &mut Txn, request: UpdateJobRequest) -> Result<Doc<Job>> 
     for path in mask_paths(request.update_mask.as_ref()) {
         if path == "labels" {
             labels::check(&given, &mut violations);
-            violations.note(Script::from_labels(Subject::Job, &given));
+            violations.note(ScriptedOutcome::from_labels(Subject::Job, &given));
             labels::replace(&mut row.job.labels, &given);
         } else {
             violations.add(format!("Field '{path}' cannot be updated. Only a job's labels can."));
@@ -58,7 +58,7 @@ pub fn update_job(txn: &mut Txn, request: UpdateJobRequest) -> Result<Doc<Job>> 
     Ok(row.job)
 }
 
-pub fn cancel_job(txn: &mut Txn, request: CancelJobRequest) -> Result<Doc<Job>> {
+pub fn cancel_job(txn: &mut Txn, request: CancelJobRequest) -> Result<CachedMessage<Job>> {
     let name = JobName::new(&request.project_id, &request.region, &request.job_id)?;
     let state = txn.jobs.get(&name)?.state();
     if matches!(state, State::Done | State::Error | State::Cancelled) {

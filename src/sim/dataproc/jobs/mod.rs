@@ -15,16 +15,16 @@ use serde::{Deserialize, Serialize};
 pub use submit::{admit, check_workload, select_cluster, submit_job, submit_job_as_operation};
 
 use super::clusters::ClusterRow;
-use super::scheduler::{Claim, NodeName};
+use super::scheduler::{ContainerRequest, NodeName};
 use crate::api::filter::{Field, Source};
 use crate::api::names::{ClusterName, JobName, Jobs, OperationName};
 use crate::api::v1::job_status::State;
 use crate::api::v1::yarn_application::State as AppState;
 use crate::api::v1::{Job, JobStatus};
-use crate::api::{Doc, Time};
+use crate::api::{CachedMessage, Time};
 use crate::sim::platform::output::Output;
 use crate::sim::platform::program::Program;
-use crate::sim::platform::script::Script;
+use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::{Index, Resource, Row, Txn};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,30 +32,31 @@ pub struct JobRow {
     pub name: JobName,
     pub serial: u64,
     pub cluster: ClusterName,
-    pub job: Doc<Job>,
+    pub job: CachedMessage<Job>,
     /// Where its driver last started.
     pub driver_node: Option<NodeName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     operation: Option<OperationName>,
     /// Gone once the job has ended, which keeps finished jobs small.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    run: Option<Box<Run>>,
+    run: Option<Box<ActiveJob>>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Run {
+struct ActiveJob {
     /// When the job leaves its present state by itself.
     due: Option<Time>,
     /// When its `scheduling.ttl` cancels it.
     expires: Option<Time>,
     /// When each earlier attempt failed.
     failures: Vec<Time>,
-    script: Script,
+    script: ScriptedOutcome,
     /// Whether Spark runs this attempt.
     is_real: bool,
     /// When this attempt's program started.
     started: Option<Time>,
-    claims: Vec<Claim>,
+    #[serde(rename = "claims")]
+    requests: Vec<ContainerRequest>,
     /// This attempt's, which is the last of `yarnApplications`.
     application: Option<Application>,
     /// The workflow that waits for it, and its position there.
@@ -167,8 +168,8 @@ impl JobRow {
         self.run.as_ref()?.application
     }
 
-    pub fn claims(&self) -> &[Claim] {
-        self.run.as_ref().map_or(&[], |run| &run.claims)
+    pub fn requests(&self) -> &[ContainerRequest] {
+        self.run.as_ref().map_or(&[], |run| &run.requests)
     }
 
     /// The state of the present attempt's YARN application.
@@ -193,7 +194,7 @@ impl JobRow {
         Output { base: &self.job.driver_output_resource_uri }
     }
 
-    fn run(&mut self) -> &mut Run {
+    fn run(&mut self) -> &mut ActiveJob {
         self.run.as_mut().expect("only an active job changes state")
     }
 

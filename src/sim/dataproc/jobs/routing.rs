@@ -25,7 +25,7 @@ impl JobRow {
     /// What the program prints. In cluster mode it runs in a container, out of the job driver's sight.
     pub(in crate::sim) fn print(&self, txn: &mut Txn, text: Option<&str>) {
         let Some(text) = text else { return };
-        if self.claims().iter().any(|claim| claim.role == Role::ClusterModeDriver) {
+        if self.requests().iter().any(|request| request.role == Role::ClusterModeDriver) {
             return self.log_printed(txn, Log::UserLogs, text);
         }
         self.output().print(txn, text);

@@ -1,40 +1,43 @@
-use super::{JobRow, Run};
+use super::{ActiveJob, JobRow};
 use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, JobName, Location};
 use crate::api::v1::cluster_status::State as ClusterState;
 use crate::api::v1::job_status::State;
 use crate::api::v1::{Job, JobMetadata, JobPlacement, JobReference, SubmitJobRequest};
-use crate::api::{Code, Doc, Result, Status, StringMap, Violations, from_proto_duration};
+use crate::api::{CachedMessage, Code, Result, Status, StringMap, Violations, from_proto_duration};
 use crate::sim::dataproc::clusters::ClusterRow;
 use crate::sim::platform::checks::{self, DAY};
+use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::program::{Framework, Program};
-use crate::sim::platform::receipts::Receipt;
-use crate::sim::platform::script::{Script, Subject};
+use crate::sim::platform::script::{ScriptedOutcome, Subject};
 use crate::sim::platform::{iam, labels};
 use crate::sim::settings::Step;
 use crate::sim::{Txn, World};
 
-pub fn submit_job(txn: &mut Txn, request: SubmitJobRequest) -> Result<Doc<Job>> {
+pub fn submit_job(txn: &mut Txn, request: SubmitJobRequest) -> Result<CachedMessage<Job>> {
     let location = Location::new(&request.project_id, &request.region)?;
-    let receipt = Receipt::new(location, "SubmitJob", &request.request_id)?;
+    let request_id = RequestId::new(location, "SubmitJob", &request.request_id)?;
     // The job's id may have been deleted and used again since.
-    let earlier = receipt.earlier(txn).and_then(|result| result.rsplit_once('/'));
+    let earlier = request_id.earlier(txn).and_then(|result| result.rsplit_once('/'));
     if let Some((key, uuid)) = earlier
         && let Some(first) = txn.jobs.find(key).filter(|row| row.job.job_uuid == uuid)
     {
         return Ok(first.job.clone());
     }
     let row = admit_for_caller(txn, location, request.job)?;
-    receipt.keep(txn, format_args!("{}/{}", row.name, row.job.job_uuid));
+    request_id.keep(txn, format_args!("{}/{}", row.name, row.job.job_uuid));
     let job = row.job.clone();
     txn.put(row);
     Ok(job)
 }
 
-pub fn submit_job_as_operation(txn: &mut Txn, request: SubmitJobRequest) -> Result<Doc<Operation>> {
+pub fn submit_job_as_operation(
+    txn: &mut Txn,
+    request: SubmitJobRequest,
+) -> Result<CachedMessage<Operation>> {
     let location = Location::new(&request.project_id, &request.region)?;
-    Receipt::new(location, "SubmitJobAsOperation", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(location, "SubmitJobAsOperation", &request.request_id)?.once(txn, |txn| {
         let row = admit_for_caller(txn, location, request.job)?;
         let name = operations::new_name(txn, location);
         let metadata = JobMetadata {
@@ -94,10 +97,10 @@ pub fn admit(txn: &mut Txn, location: Location, given: Job) -> Result<JobRow> {
         (cluster.name.id().into(), cluster.cluster.cluster_uuid.clone());
     job.placement = Some(JobPlacement { cluster_name, cluster_uuid, ..placement });
 
-    let run = Run {
+    let run = ActiveJob {
         due: cluster.is_up().then(|| txn.after(Step::SET_UP_JOB)),
         expires: scheduling.and_then(|it| it.ttl).map(|ttl| txn.now() + from_proto_duration(ttl)),
-        ..Run::default()
+        ..ActiveJob::default()
     };
     let cluster = cluster.name.clone();
     let mut row = JobRow {
@@ -137,7 +140,7 @@ pub fn check_workload(job: &Job, violations: &mut Violations) {
         None => violations.add("A job must have a type, such as 'spark_job' or 'pyspark_job'."),
     }
     labels::check(&job.labels, violations);
-    violations.note(Script::from_labels(Subject::Job, &job.labels));
+    violations.note(ScriptedOutcome::from_labels(Subject::Job, &job.labels));
     if let Some(scheduling) = &job.scheduling {
         violations.note(checks::number_in(
             "max_failures_per_hour",

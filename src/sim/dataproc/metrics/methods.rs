@@ -18,7 +18,7 @@ use crate::api::monitoring::{
 };
 use crate::api::names::project_of;
 use crate::api::paging::{Page, Pager};
-use crate::api::{Code, Doc, Result, Status, Time};
+use crate::api::{CachedMessage, Code, Result, Status, Time};
 use crate::sim::View;
 use crate::sim::platform::checks;
 
@@ -114,7 +114,7 @@ pub fn list_time_series(view: &View, request: ListTimeSeriesRequest) -> Result<P
             .rev()
             .filter(|_| has_points)
             .map(|(time, values)| point(shape, *time, values));
-        Doc::from(TimeSeries {
+        CachedMessage::from(TimeSeries {
             metric: Some(common::Metric { r#type: metric.type_name(), labels: labels.metric }),
             resource: Some(MonitoredResource {
                 r#type: metric.resource_type().into(),
@@ -152,9 +152,9 @@ fn point(shape: Shape, end: Time, values: &[f64]) -> Point {
     }
 }
 
-fn describe(project: &str, metric: &Metric) -> Doc<MetricDescriptor> {
+fn describe(project: &str, metric: &Metric) -> CachedMessage<MetricDescriptor> {
     let label = |key: &str| LabelDescriptor { key: key.into(), ..Default::default() };
-    Doc::from(MetricDescriptor {
+    CachedMessage::from(MetricDescriptor {
         name: format!("projects/{project}/metricDescriptors/{}", metric.type_name()),
         r#type: metric.type_name(),
         labels: metric.label.into_iter().map(label).collect(),
@@ -191,7 +191,7 @@ pub fn list_metric_descriptors(
 pub fn get_metric_descriptor(
     _: &View,
     request: GetMetricDescriptorRequest,
-) -> Result<Doc<MetricDescriptor>> {
+) -> Result<CachedMessage<MetricDescriptor>> {
     let wanted = request.name.splitn(4, '/').nth(3).unwrap_or_default();
     let metric = METRICS.iter().find(|metric| metric.type_name() == wanted);
     let metric = metric.ok_or_else(|| {

@@ -15,7 +15,7 @@ use super::serverless::{batches, sessions};
 use crate::api::names::{BatchName, JobName, Location, SessionName};
 use crate::sim::platform::output::Exit;
 use crate::sim::platform::program::Program;
-use crate::sim::platform::script::Script;
+use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::platform::storage::Content;
 use crate::sim::{ProjectRow, Row, Txn};
 
@@ -63,10 +63,10 @@ impl Row for ProcessRow {
 }
 
 /// Whether a workload's code runs. A script stands in for the code, so it keeps a workload simulated.
-pub fn is_real(txn: &Txn, program: &Program, script: &Script) -> bool {
+pub fn is_real(txn: &Txn, program: &Program, script: &ScriptedOutcome) -> bool {
     txn.settings.runs_spark
         && matches!(program.kind, "SPARK" | "PYSPARK" | "SPARK_SQL")
-        && *script == Script::default()
+        && *script == ScriptedOutcome::default()
 }
 
 pub fn start(txn: &mut Txn, owner: Owner, submission: Submission, event_log: Option<String>) {

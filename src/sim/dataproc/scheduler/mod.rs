@@ -1,16 +1,16 @@
-//! Each cluster's YARN. It is an index over the cluster's nodes and its jobs' claims, so a restart
+//! Each cluster's YARN. It is an index over the cluster's nodes and its jobs' requests, so a restart
 //! or a rollback needs no code here, and [`settle`] writes its decisions back into the jobs.
 
-mod claim;
 mod memo;
+mod request;
 mod topology;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-pub use claim::{Claim, Lane, Role};
 use imbl::{OrdMap, OrdSet};
 use memo::Memo;
+pub use request::{ContainerRequest, Lane, Role};
 
 use super::autoscaling;
 use super::clusters::{self, ClusterRow};
@@ -26,9 +26,9 @@ use crate::yarn;
 pub const DRIVER_QUEUE: &str = "dataproc-driverpool-driver-queue";
 
 pub type NodeName = Arc<str>;
-/// A job's serial number, and which of its claims.
-pub type RequestId = (u64, Role);
-pub type Partition = yarn::Partition<NodeName, RequestId>;
+/// A job's serial number, and which of its requests.
+pub type RequestKey = (u64, Role);
+pub type Partition = yarn::Partition<NodeName, RequestKey>;
 
 #[derive(Clone, Default)]
 pub struct Yarn {
@@ -89,7 +89,7 @@ impl Yarn {
         self.lanes_of(node).flat_map(|node| &node.tenants).map(|(serial, _)| &self.jobs[serial])
     }
 
-    fn lanes_of(&self, node: &str) -> impl Iterator<Item = &yarn::Node<RequestId>> + use<'_> {
+    fn lanes_of(&self, node: &str) -> impl Iterator<Item = &yarn::Node<RequestKey>> + use<'_> {
         let name = NodeName::from(node);
         Lane::ALL.into_iter().filter_map(move |lane| self.lane(lane).node(&name))
     }
@@ -159,18 +159,19 @@ impl Schedulers {
     pub(super) fn job_changed(&mut self, old: Option<&JobRow>, new: Option<&JobRow>) {
         let [old, new] = [old, new].map(|job| job.filter(|job| job.is_active()));
         let Some(job) = new.or(old) else { return };
-        let [old_claims, new_claims] = [old, new].map(|job| job.map_or(&[][..], JobRow::claims));
+        let [old_requests, new_requests] =
+            [old, new].map(|job| job.map_or(&[][..], JobRow::requests));
         let [old_state, new_state] = [old, new]
             .map(|job| job.map(|job| (job.application_state(), job.unannounced_wait().is_some())));
-        if old_claims == new_claims && old_state == new_state {
+        if old_requests == new_requests && old_state == new_state {
             return;
         }
         let Some(yarn) = self.edit(&job.cluster) else { return };
-        for claim in old_claims.iter().filter(|claim| !new_claims.contains(claim)) {
-            claim.leave(yarn.lane_mut(claim.lane), job.serial);
+        for request in old_requests.iter().filter(|request| !new_requests.contains(request)) {
+            request.leave(yarn.lane_mut(request.lane), job.serial);
         }
-        for claim in new_claims.iter().filter(|claim| !old_claims.contains(claim)) {
-            claim.enter(yarn.lane_mut(claim.lane), job.serial);
+        for request in new_requests.iter().filter(|request| !old_requests.contains(request)) {
+            request.enter(yarn.lane_mut(request.lane), job.serial);
         }
         match new.and_then(JobRow::unannounced_wait) {
             Some(_) => yarn.unannounced.insert(job.serial),

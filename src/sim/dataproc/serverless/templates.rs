@@ -12,15 +12,15 @@ use crate::api::v1::{
     CreateSessionTemplateRequest, DeleteSessionTemplateRequest, GetSessionTemplateRequest,
     ListSessionTemplatesRequest, SessionTemplate, UpdateSessionTemplateRequest,
 };
-use crate::api::{Doc, Result, Status, Violations};
-use crate::sim::platform::script::{Script, Subject};
+use crate::api::{CachedMessage, Result, Status, Violations};
+use crate::sim::platform::script::{ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels};
 use crate::sim::{Resource, Row, Txn, View};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SessionTemplateRow {
     pub name: SessionTemplateName,
-    pub template: Doc<SessionTemplate>,
+    pub template: CachedMessage<SessionTemplate>,
 }
 
 impl Row for SessionTemplateRow {
@@ -43,7 +43,7 @@ impl Resource for SessionTemplateRow {
 pub fn create_session_template(
     txn: &mut Txn,
     request: CreateSessionTemplateRequest,
-) -> Result<Doc<SessionTemplate>> {
+) -> Result<CachedMessage<SessionTemplate>> {
     let location = Location::parse(&request.parent)?;
     let given = checks::required("session_template", request.session_template)?;
     checks::not_empty("session_template.name", &given.name)?;
@@ -66,7 +66,7 @@ pub fn create_session_template(
 pub fn update_session_template(
     txn: &mut Txn,
     request: UpdateSessionTemplateRequest,
-) -> Result<Doc<SessionTemplate>> {
+) -> Result<CachedMessage<SessionTemplate>> {
     let given = checks::required("session_template", request.session_template)?;
     let name = SessionTemplateName::parse(&given.name)?;
     let SessionTemplate { uuid, creator, create_time, .. } =
@@ -78,10 +78,10 @@ fn store(
     txn: &mut Txn,
     name: SessionTemplateName,
     template: SessionTemplate,
-) -> Result<Doc<SessionTemplate>> {
+) -> Result<CachedMessage<SessionTemplate>> {
     let mut violations = Violations::default();
     labels::check(&template.labels, &mut violations);
-    violations.note(Script::from_labels(Subject::Session, &template.labels));
+    violations.note(ScriptedOutcome::from_labels(Subject::Session, &template.labels));
     let execution =
         template.environment_config.clone().and_then(|it| it.execution_config).unwrap_or_default();
     workload::size_session(
@@ -90,7 +90,7 @@ fn store(
         &mut violations,
     );
     violations.finish()?;
-    let template = Doc::from(SessionTemplate {
+    let template = CachedMessage::from(SessionTemplate {
         name: name.to_string(),
         update_time: txn.now().stamp(),
         ..template
@@ -102,7 +102,7 @@ fn store(
 pub fn get_session_template(
     view: &View,
     request: GetSessionTemplateRequest,
-) -> Result<Doc<SessionTemplate>> {
+) -> Result<CachedMessage<SessionTemplate>> {
     Ok(view.session_templates.get(&SessionTemplateName::parse(&request.name)?)?.template.clone())
 }
 

@@ -13,7 +13,7 @@ use crate::sim::catalog::{self, Runtime};
 use crate::sim::platform::checks::{self, DAY, MINUTE};
 use crate::sim::platform::logs::{Log, Severity, Source};
 use crate::sim::platform::quotas::{self, Footprint};
-use crate::sim::platform::script::{Outcome, Script};
+use crate::sim::platform::script::{Outcome, ScriptedOutcome};
 use crate::sim::platform::{labels, outside, storage};
 use crate::sim::{Txn, fill, project_number};
 
@@ -108,7 +108,7 @@ pub fn provision(
     txn: &Txn,
     location: Location,
     execution: Option<&ExecutionConfig>,
-    script: &Script,
+    script: &ScriptedOutcome,
     vms: Footprint,
 ) -> Result<(), String> {
     if script.outcome() == Outcome::SubnetNotReady {

@@ -10,18 +10,18 @@ use crate::api::v1::{
     Cluster, InstantiateInlineWorkflowTemplateRequest, InstantiateWorkflowTemplateRequest, Job,
     JobPlacement, JobReference, OrderedJob, WorkflowMetadata, WorkflowTemplate,
 };
-use crate::api::{Doc, Result, Status, StringMap, Violations};
+use crate::api::{CachedMessage, Result, Status, StringMap, Violations};
 use crate::sim::Txn;
 use crate::sim::dataproc::{clusters, jobs};
-use crate::sim::platform::receipts::Receipt;
+use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::{checks, labels, operations};
 
 pub fn instantiate_workflow_template(
     txn: &mut Txn,
     request: InstantiateWorkflowTemplateRequest,
-) -> Result<Doc<Operation>> {
+) -> Result<CachedMessage<Operation>> {
     let name = TemplateName::parse(&request.name)?;
-    Receipt::new(name.location(), "InstantiateWorkflowTemplate", &request.request_id)?.once(
+    RequestId::new(name.location(), "InstantiateWorkflowTemplate", &request.request_id)?.once(
         txn,
         |txn| {
             let mut row = txn.templates.get(&name)?.clone();
@@ -45,10 +45,10 @@ pub fn instantiate_workflow_template(
 pub fn instantiate_inline_workflow_template(
     txn: &mut Txn,
     request: InstantiateInlineWorkflowTemplateRequest,
-) -> Result<Doc<Operation>> {
+) -> Result<CachedMessage<Operation>> {
     let location = Location::parse(&request.parent)?;
     let template = checks::required("template", request.template)?;
-    Receipt::new(location, "InstantiateInlineWorkflowTemplate", &request.request_id)?.once(
+    RequestId::new(location, "InstantiateInlineWorkflowTemplate", &request.request_id)?.once(
         txn,
         |txn| {
             templates::check(&template)?;
@@ -62,7 +62,7 @@ fn start(
     location: Location,
     template: WorkflowTemplate,
     metadata: WorkflowMetadata,
-) -> Result<Doc<Operation>> {
+) -> Result<CachedMessage<Operation>> {
     let placement = checks::required("placement", template.placement.and_then(|it| it.placement))?;
     checks::required("jobs", template.jobs.first())?;
     let (operation, suffix) = (operations::new_name(txn, location), txn.suffix(13));

@@ -14,7 +14,7 @@ use crate::api::v1::workflow_node::NodeState;
 use crate::api::v1::{
     ClusterOperation, Job, WorkflowGraph, WorkflowMetadata, WorkflowNode, cluster_status,
 };
-use crate::api::{Code, Doc, Status, StringMap, Time, from_proto_duration, pack};
+use crate::api::{CachedMessage, Code, Status, StringMap, Time, from_proto_duration, pack};
 use crate::sim::dataproc::{clusters, jobs};
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::{Row, Txn};
@@ -29,7 +29,7 @@ pub struct WorkflowRow {
     /// How many steps have not ended.
     open: usize,
     /// Everything but the graph.
-    metadata: Doc<WorkflowMetadata>,
+    metadata: CachedMessage<WorkflowMetadata>,
     phase: Phase,
     /// Steps whose jobs have ended, with the error of each that failed.
     news: Vector<(usize, Option<String>)>,
@@ -45,7 +45,7 @@ pub struct Plan {
     pub id: String,
     pub prerequisites: Vec<String>,
     pub dependants: Vec<usize>,
-    pub job: Doc<Job>,
+    pub job: CachedMessage<Job>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -100,7 +100,7 @@ pub(super) fn begin(
     plans: Vec<Plan>,
     labels: StringMap,
     metadata: WorkflowMetadata,
-) -> Doc<Operation> {
+) -> CachedMessage<Operation> {
     let Target { cluster, creation } = target;
     let metadata = WorkflowMetadata {
         state: State::Pending.into(),

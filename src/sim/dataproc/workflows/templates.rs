@@ -11,7 +11,7 @@ use crate::api::v1::{
     CreateWorkflowTemplateRequest, DeleteWorkflowTemplateRequest, GetWorkflowTemplateRequest,
     ListWorkflowTemplatesRequest, UpdateWorkflowTemplateRequest, WorkflowTemplate,
 };
-use crate::api::{Code, Doc, Result, Status, Violations};
+use crate::api::{CachedMessage, Code, Result, Status, Violations};
 use crate::sim::platform::checks::{self, DAY, MINUTE};
 use crate::sim::platform::labels;
 use crate::sim::{Resource, Row, Txn, View};
@@ -22,9 +22,9 @@ pub(super) const NO_DRIVER_GROUPS: &str =
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TemplateRow {
     pub name: TemplateName,
-    pub template: Doc<WorkflowTemplate>,
+    pub template: CachedMessage<WorkflowTemplate>,
     /// Of older versions, only those that were instantiated can be read.
-    pub(super) instantiated: BTreeMap<i32, Doc<WorkflowTemplate>>,
+    pub(super) instantiated: BTreeMap<i32, CachedMessage<WorkflowTemplate>>,
 }
 
 impl Row for TemplateRow {
@@ -57,7 +57,7 @@ impl TemplateRow {
 pub fn create_workflow_template(
     txn: &mut Txn,
     request: CreateWorkflowTemplateRequest,
-) -> Result<Doc<WorkflowTemplate>> {
+) -> Result<CachedMessage<WorkflowTemplate>> {
     let given = checks::required("template", request.template)?;
     checks::identifier("Workflow template ID", &given.id, 50)?;
     let name = TemplateName::at(Location::parse(&request.parent)?, &given.id);
@@ -71,7 +71,7 @@ pub fn create_workflow_template(
 pub fn update_workflow_template(
     txn: &mut Txn,
     request: UpdateWorkflowTemplateRequest,
-) -> Result<Doc<WorkflowTemplate>> {
+) -> Result<CachedMessage<WorkflowTemplate>> {
     let given = checks::required("template", request.template)?;
     let row = txn.templates.get(&TemplateName::parse(&given.name)?)?.clone();
     if given.version != row.template.version {
@@ -84,9 +84,9 @@ fn revise(
     txn: &mut Txn,
     row: TemplateRow,
     given: WorkflowTemplate,
-) -> Result<Doc<WorkflowTemplate>> {
+) -> Result<CachedMessage<WorkflowTemplate>> {
     check(&given)?;
-    let template = Doc::from(WorkflowTemplate {
+    let template = CachedMessage::from(WorkflowTemplate {
         id: row.name.id().into(),
         name: row.name.to_string(),
         version: row.template.version + 1,
@@ -124,7 +124,7 @@ pub(super) fn check(template: &WorkflowTemplate) -> Result<()> {
 pub fn get_workflow_template(
     view: &View,
     request: GetWorkflowTemplateRequest,
-) -> Result<Doc<WorkflowTemplate>> {
+) -> Result<CachedMessage<WorkflowTemplate>> {
     let (row, version) =
         (view.templates.get(&TemplateName::parse(&request.name)?)?, request.version);
     let found =

@@ -94,7 +94,7 @@ impl World {
 fn fresh_project(project: &str, settings: &Settings, entropy: u64) -> ProjectRow {
     ProjectRow::new(
         project,
-        settings.seed.map_or(entropy, |seed| stable_hash(&format!("{seed}/{project}"))),
+        settings.random_seed.map_or(entropy, |seed| stable_hash(&format!("{seed}/{project}"))),
     )
 }
 

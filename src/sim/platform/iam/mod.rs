@@ -13,7 +13,7 @@ use crate::api::iam::{
     TestIamPermissionsResponse,
 };
 use crate::api::names::{ClusterName, JobName, OperationName, PolicyName, TemplateName};
-use crate::api::{Code, Doc, Result, Status, Violations};
+use crate::api::{CachedMessage, Code, Result, Status, Violations};
 use crate::sim::{Row, Txn, View, World};
 
 /// `ACAB` in base 64, which Google gives for a policy that was never set.
@@ -23,7 +23,7 @@ const UNSET_ETAG: [u8; 3] = [0x00, 0x20, 0x01];
 #[derive(Clone, Serialize, Deserialize)]
 pub struct IamRow {
     key: Arc<str>,
-    policy: Doc<Policy>,
+    policy: CachedMessage<Policy>,
 }
 
 impl Row for IamRow {
@@ -32,12 +32,15 @@ impl Row for IamRow {
     }
 }
 
-pub fn get_iam_policy(view: &View, request: GetIamPolicyRequest) -> Result<Doc<Policy>> {
+pub fn get_iam_policy(view: &View, request: GetIamPolicyRequest) -> Result<CachedMessage<Policy>> {
     let key = existing(view, &request.resource, "getIamPolicy")?;
     Ok(policy_of(view, &key))
 }
 
-pub fn set_iam_policy(txn: &mut Txn, request: SetIamPolicyRequest) -> Result<Doc<Policy>> {
+pub fn set_iam_policy(
+    txn: &mut Txn,
+    request: SetIamPolicyRequest,
+) -> Result<CachedMessage<Policy>> {
     let key = existing(&txn.view(), &request.resource, "setIamPolicy")?;
     let mut policy = checks::required("policy", request.policy)?;
     if !policy.etag.is_empty() && policy.etag != policy_of(txn, &key).etag {
@@ -54,7 +57,7 @@ pub fn set_iam_policy(txn: &mut Txn, request: SetIamPolicyRequest) -> Result<Doc
     policy.version =
         if policy.bindings.iter().any(|binding| binding.condition.is_some()) { 3 } else { 1 };
     policy.etag = (txn.serial() | 7 << 56).to_be_bytes().into();
-    let policy = Doc::from(policy);
+    let policy = CachedMessage::from(policy);
     txn.put(IamRow { key, policy: policy.clone() });
     Ok(policy)
 }
@@ -63,7 +66,7 @@ pub fn set_iam_policy(txn: &mut Txn, request: SetIamPolicyRequest) -> Result<Doc
 pub fn test_iam_permissions(
     view: &View,
     request: TestIamPermissionsRequest,
-) -> Result<Doc<TestIamPermissionsResponse>> {
+) -> Result<CachedMessage<TestIamPermissionsResponse>> {
     let TestIamPermissionsRequest { resource, mut permissions } = request;
     if let Some(pattern) = permissions.iter().find(|permission| permission.contains('*')) {
         return Err(Status::invalid(format!(
@@ -75,7 +78,7 @@ pub fn test_iam_permissions(
     Ok(TestIamPermissionsResponse { permissions }.into())
 }
 
-fn policy_of(world: &World, key: &str) -> Doc<Policy> {
+fn policy_of(world: &World, key: &str) -> CachedMessage<Policy> {
     let unset = || Policy { etag: UNSET_ETAG.into(), ..Default::default() }.into();
     world.iam_policies.find(key).map_or_else(unset, |row| row.policy.clone())
 }

@@ -2,7 +2,7 @@ use super::{Entry, Query};
 use crate::api::logging::{ListLogEntriesRequest, ListLogsRequest, ListLogsResponse, LogEntry};
 use crate::api::names::project_of;
 use crate::api::paging::{Page, Pager};
-use crate::api::{Doc, Request, Result, Status};
+use crate::api::{CachedMessage, Request, Result, Status};
 use crate::sim::View;
 
 impl Request for ListLogEntriesRequest {
@@ -36,7 +36,7 @@ pub fn list_log_entries(view: &View, request: ListLogEntriesRequest) -> Result<P
     Ok(Page::new("entries", entries.iter().map(|entry| entry.to_proto().into()), token))
 }
 
-pub fn list_logs(view: &View, request: ListLogsRequest) -> Result<Doc<ListLogsResponse>> {
+pub fn list_logs(view: &View, request: ListLogsRequest) -> Result<CachedMessage<ListLogsResponse>> {
     let project = project_of(&request.parent);
     let pager = Pager::new(request.page_size, 50, &request.page_token, &[project])?;
     let after: String = pager.last_key()?.unwrap_or_default();

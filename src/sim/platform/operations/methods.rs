@@ -8,13 +8,16 @@ use crate::api::longrunning::{
 };
 use crate::api::names::{Location, OperationName};
 use crate::api::paging::{Page, Pager};
-use crate::api::{Doc, Result, Status};
+use crate::api::{CachedMessage, Result, Status};
 use crate::sim::dataproc::serverless::{batches, sessions};
 use crate::sim::dataproc::{clusters, jobs, workflows};
 use crate::sim::platform::iam;
 use crate::sim::{Row, Txn, View};
 
-pub fn get_operation(view: &View, request: GetOperationRequest) -> Result<Doc<Operation>> {
+pub fn get_operation(
+    view: &View,
+    request: GetOperationRequest,
+) -> Result<CachedMessage<Operation>> {
     Ok(view.operations.get(&OperationName::parse(&request.name)?)?.present(view))
 }
 

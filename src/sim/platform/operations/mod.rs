@@ -14,7 +14,7 @@ use crate::api::longrunning::{Operation, operation};
 use crate::api::names::{
     BatchName, ClusterName, JobName, Location, OperationName, Operations, SessionName,
 };
-use crate::api::{Code, Doc, Message, Result, Status, StringMap, pack};
+use crate::api::{CachedMessage, Code, Message, Result, Status, StringMap, pack};
 use crate::sim::dataproc::clusters::gateway;
 use crate::sim::dataproc::workflows;
 use crate::sim::{Resource, Row, Txn, View};
@@ -24,7 +24,7 @@ pub struct OperationRow {
     pub name: OperationName,
     serial: u64,
     pub about: Arc<About>,
-    pub operation: Doc<Operation>,
+    pub operation: CachedMessage<Operation>,
     /// Whether the response holds gateway links, which depend on who reads them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_links: bool,
@@ -81,7 +81,7 @@ impl Resource for OperationRow {
 }
 
 impl OperationRow {
-    pub fn present(&self, view: &View) -> Doc<Operation> {
+    pub fn present(&self, view: &View) -> CachedMessage<Operation> {
         let mut operation = self.operation.clone();
         if let Some(workflow) = view.workflows.find(self.key()) {
             operation.metadata = Some(pack(&workflow.metadata()));
@@ -112,8 +112,8 @@ pub fn start(
     name: &OperationName,
     about: About,
     metadata: &impl Message,
-) -> Doc<Operation> {
-    let operation = Doc::from(Operation {
+) -> CachedMessage<Operation> {
+    let operation = CachedMessage::from(Operation {
         name: name.to_string(),
         metadata: Some(pack(metadata)),
         ..Default::default()

@@ -9,7 +9,7 @@ use std::time::Duration;
 pub use rule::{Rule, check_method};
 use serde::{Deserialize, Serialize};
 
-use super::script::{Candidate, Script, Span};
+use super::script::{Candidate, ScriptedOutcome, Span};
 use crate::api::names::last_segment;
 use crate::api::{Code, Result, Status};
 use crate::sim::{Row, Txn, World};
@@ -66,8 +66,8 @@ pub fn remove(txn: &mut Txn, is_doomed: impl Fn(&RuleRow) -> bool) -> Vec<RuleRo
 }
 
 /// What a resource that starts now will do. Its own labels win over the rule, field by field.
-pub fn script_for(txn: &mut Txn, candidate: &Candidate) -> Script {
-    let own = Script::from_labels(candidate.subject, candidate.labels).unwrap_or_default();
+pub fn script_for(txn: &mut Txn, candidate: &Candidate) -> ScriptedOutcome {
+    let own = ScriptedOutcome::from_labels(candidate.subject, candidate.labels).unwrap_or_default();
     match fire(txn, |rule| rule.applies_to(candidate)) {
         Some(rule) => own.or(rule.script()),
         None => own,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::filter::wildcard_match;
 use crate::api::names::last_segment;
 use crate::api::{Code, ROUTES, Result, Status, StringMap};
-use crate::sim::platform::script::{Candidate, Outcome, Script, Span, Subject};
+use crate::sim::platform::script::{Candidate, Outcome, ScriptedOutcome, Span, Subject};
 
 const STEP_LABEL: &str = "goog-dataproc-workflow-step-id";
 
@@ -79,7 +79,7 @@ impl Rule {
                     .map_err(|cause| Status::invalid(format!("Field 'outcome': {cause}.")))?;
             }
             return refuse_any(
-                &[("outcome", self.script() == Script::default())],
+                &[("outcome", self.script() == ScriptedOutcome::default())],
                 "or 'duration', 'message', 'output' or 'memoryUsedMb' is required",
             );
         };
@@ -92,10 +92,10 @@ impl Rule {
         check_method("match.method", method)
     }
 
-    pub(super) fn script(&self) -> Script {
+    pub(super) fn script(&self) -> ScriptedOutcome {
         let Self { duration, outcome, message, output, memory_used_mb, .. } = self.clone();
         // A message alone can only be that of a failure.
-        Script {
+        ScriptedOutcome {
             duration,
             outcome: outcome.or(message.as_ref().map(|_| Outcome::Fail)),
             message,

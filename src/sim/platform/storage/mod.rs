@@ -14,7 +14,7 @@ pub use exports::{ExportRow, acknowledge, export_changes};
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 pub use objects::{
-    Blob, Content, Digest, Entry, ObjectRow, append_text, check_object_name, delete_object,
+    Blob, Content, Digest, Listed, ObjectRow, append_text, check_object_name, delete_object,
     list_objects, newest_in, no_such_object, put_object, write_content,
 };
 

@@ -236,13 +236,13 @@ pub fn newest_in<'a>(
 }
 
 /// An item of a listing.
-pub enum Entry<'a> {
+pub enum Listed<'a> {
     Object(&'a ObjectRow),
     /// Stands for every object whose name starts with it.
     Prefix(&'a str),
 }
 
-impl Entry<'_> {
+impl Listed<'_> {
     /// A name that sorts after everything this entry stands for, to continue a listing from.
     pub fn end(&self) -> String {
         match self {
@@ -260,7 +260,7 @@ pub fn list_objects<'a>(
     delimiter: &'a str,
     after: &str,
     is_wanted: impl Fn(&str) -> bool,
-) -> impl Iterator<Item = Entry<'a>> {
+) -> impl Iterator<Item = Listed<'a>> {
     let seek = move |after: &str| {
         world.objects.under_after(&bucket.object_key(prefix), &bucket.object_key(after))
     };
@@ -270,9 +270,9 @@ pub fn list_objects<'a>(
         let name = object.name();
         let Some(cut) = name[prefix.len()..].find(delimiter).filter(|_| !delimiter.is_empty())
         else {
-            return Some(Entry::Object(object));
+            return Some(Listed::Object(object));
         };
-        let entry = Entry::Prefix(&name[..prefix.len() + cut + delimiter.len()]);
+        let entry = Listed::Prefix(&name[..prefix.len() + cut + delimiter.len()]);
         objects = seek(entry.end().as_str().max(name));
         Some(entry)
     })

@@ -1,18 +1,18 @@
-use super::{BatchRow, Run};
+use super::{ActiveBatch, BatchRow};
 use crate::api::longrunning::Operation;
 use crate::api::names::{BatchName, Location};
 use crate::api::v1::batch::{BatchConfig, State};
 use crate::api::v1::batch_operation_metadata::BatchOperationType;
 use crate::api::v1::cohort_info::CohortSource;
 use crate::api::v1::{Batch, BatchOperationMetadata, CohortInfo, CreateBatchRequest, RuntimeInfo};
-use crate::api::{Doc, Result, Violations};
+use crate::api::{CachedMessage, Result, Violations};
 use crate::sim::Txn;
 use crate::sim::dataproc::serverless::{check_id, workload};
+use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::output::Output;
 use crate::sim::platform::program::Program;
-use crate::sim::platform::receipts::Receipt;
-use crate::sim::platform::script::{Candidate, Script, Subject};
+use crate::sim::platform::script::{Candidate, ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels, rules, storage};
 use crate::sim::settings::Step;
 
@@ -20,14 +20,22 @@ const DEFAULT_VERSION_WARNING: &str = "No runtime version specified. Using the d
     recommended to select a specific major.minor runtime version in production, as the default runtime version \
     may change at any time.";
 
-pub fn create_batch(txn: &mut Txn, request: CreateBatchRequest) -> Result<Doc<Operation>> {
+pub fn create_batch(
+    txn: &mut Txn,
+    request: CreateBatchRequest,
+) -> Result<CachedMessage<Operation>> {
     let location = Location::parse(&request.parent)?;
     let given = checks::required("batch", request.batch)?;
-    Receipt::new(location, "CreateBatch", &request.request_id)?
+    RequestId::new(location, "CreateBatch", &request.request_id)?
         .once(txn, |txn| create(txn, location, &request.batch_id, given))
 }
 
-fn create(txn: &mut Txn, location: Location, id: &str, given: Batch) -> Result<Doc<Operation>> {
+fn create(
+    txn: &mut Txn,
+    location: Location,
+    id: &str,
+    given: Batch,
+) -> Result<CachedMessage<Operation>> {
     let Batch { batch_config, mut labels, runtime_config, environment_config, .. } = given;
     let (mut runtime, mut environment) =
         (runtime_config.unwrap_or_default(), environment_config.unwrap_or_default());
@@ -37,7 +45,7 @@ fn create(txn: &mut Txn, location: Location, id: &str, given: Batch) -> Result<D
     let mut violations = Violations::default();
     violations.note(check_id("Batch", id));
     labels::check(&labels, &mut violations);
-    violations.note(Script::from_labels(Subject::Batch, &labels));
+    violations.note(ScriptedOutcome::from_labels(Subject::Batch, &labels));
     match &batch_config {
         Some(config) => _ = violations.note(Program::of_batch(config, &runtime.properties).check()),
         None => {
@@ -94,7 +102,7 @@ fn create(txn: &mut Txn, location: Location, id: &str, given: Batch) -> Result<D
         txn,
         &Candidate { subject: Subject::Batch, id, labels: &labels, program: program.as_ref() },
     );
-    let run = Run {
+    let run = ActiveBatch {
         operation: operations::new_name(txn, location),
         due: Some(txn.after(Step::PROVISION_WORKLOAD)),
         expires: execution.expiry(txn.now()),

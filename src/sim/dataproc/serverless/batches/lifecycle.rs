@@ -14,7 +14,7 @@ use crate::sim::dataproc::serverless::workload;
 use crate::sim::platform::logs::{Line, Log, Severity};
 use crate::sim::platform::operations;
 use crate::sim::platform::output::Exit;
-use crate::sim::platform::script::Script;
+use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::settings::Step;
 
 pub(super) fn wake(txn: &mut Txn, mut row: BatchRow) {
@@ -86,7 +86,7 @@ pub fn process_exited(
 }
 
 /// Ends the batch now, if it is running.
-pub fn finish(txn: &mut Txn, name: &BatchName, script: Script) -> Option<()> {
+pub fn finish(txn: &mut Txn, name: &BatchName, script: ScriptedOutcome) -> Option<()> {
     let mut row =
         txn.batches.find(name.key()).filter(|row| row.batch.state() == State::Running)?.clone();
     row.print(txn, script.output.as_deref());

@@ -14,24 +14,24 @@ use crate::api::names::{BatchName, Batches, Location, OperationName};
 use crate::api::paging::{Page, Pager};
 use crate::api::v1::batch::State;
 use crate::api::v1::{Batch, DeleteBatchRequest, GetBatchRequest, ListBatchesRequest};
-use crate::api::{Doc, Result, Status, StringMap, Time};
+use crate::api::{CachedMessage, Result, Status, StringMap, Time};
 use crate::sim::dataproc::history::Application;
 use crate::sim::platform::logs::{Line, Log, Source as LogSource};
 use crate::sim::platform::output::Output;
 use crate::sim::platform::program::Program;
 use crate::sim::platform::quotas::Footprint;
-use crate::sim::platform::script::Script;
+use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::{Resource, Row, Txn, View};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BatchRow {
     pub name: BatchName,
     serial: u64,
-    pub batch: Doc<Batch>,
+    pub batch: CachedMessage<Batch>,
     pub findings: Findings,
     /// Gone once the batch's operation has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    run: Option<Box<Run>>,
+    run: Option<Box<ActiveBatch>>,
 }
 
 /// What is known about how the batch ran.
@@ -44,13 +44,13 @@ pub struct Findings {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Run {
+struct ActiveBatch {
     operation: OperationName,
     /// When the batch leaves its present state by itself.
     due: Option<Time>,
     expires: Option<Time>,
     started: Option<Time>,
-    script: Script,
+    script: ScriptedOutcome,
     sizing: Sizing,
 }
 
@@ -179,12 +179,12 @@ impl BatchRow {
         setting("").is_none_or(is_listed)
     }
 
-    fn run(&mut self) -> &mut Run {
+    fn run(&mut self) -> &mut ActiveBatch {
         self.run.as_mut().expect("only a batch in flight changes state")
     }
 }
 
-pub fn get_batch(view: &View, request: GetBatchRequest) -> Result<Doc<Batch>> {
+pub fn get_batch(view: &View, request: GetBatchRequest) -> Result<CachedMessage<Batch>> {
     Ok(view.batches.get(&BatchName::parse(&request.name)?)?.batch.clone())
 }
 

@@ -5,18 +5,21 @@ use crate::api::v1::session::{SessionConfig, State};
 use crate::api::v1::{
     CreateSessionRequest, RuntimeInfo, Session, SessionTemplate, session_template,
 };
-use crate::api::{Doc, Message, Result, Violations};
+use crate::api::{CachedMessage, Message, Result, Violations};
 use crate::sim::Txn;
 use crate::sim::dataproc::serverless::{check_id, sizing, workload};
-use crate::sim::platform::receipts::Receipt;
-use crate::sim::platform::script::{Candidate, Script, Subject};
+use crate::sim::platform::idempotency::RequestId;
+use crate::sim::platform::script::{Candidate, ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels, rules};
 use crate::sim::settings::Step;
 
-pub fn create_session(txn: &mut Txn, request: CreateSessionRequest) -> Result<Doc<Operation>> {
+pub fn create_session(
+    txn: &mut Txn,
+    request: CreateSessionRequest,
+) -> Result<CachedMessage<Operation>> {
     let location = Location::parse(&request.parent)?;
     let mut given = checks::required("session", request.session)?;
-    Receipt::new(location, "CreateSession", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(location, "CreateSession", &request.request_id)?.once(txn, |txn| {
         if !given.session_template.is_empty() {
             let name = SessionTemplateName::resolve(&given.session_template, location)?;
             inherit(&mut given, (*txn.session_templates.get(&name)?.template).clone());
@@ -25,7 +28,12 @@ pub fn create_session(txn: &mut Txn, request: CreateSessionRequest) -> Result<Do
     })
 }
 
-fn create(txn: &mut Txn, location: Location, id: &str, given: Session) -> Result<Doc<Operation>> {
+fn create(
+    txn: &mut Txn,
+    location: Location,
+    id: &str,
+    given: Session,
+) -> Result<CachedMessage<Operation>> {
     let Session {
         session_config,
         mut labels,
@@ -41,7 +49,7 @@ fn create(txn: &mut Txn, location: Location, id: &str, given: Session) -> Result
     let mut violations = Violations::default();
     violations.note(check_id("Session", id));
     labels::check(&labels, &mut violations);
-    violations.note(Script::from_labels(Subject::Session, &labels));
+    violations.note(ScriptedOutcome::from_labels(Subject::Session, &labels));
     workload::connect(txn, location, &mut environment, &mut violations);
     let execution = environment.execution_config.get_or_insert_default();
     let (version, sizing) = workload::size_session(&mut runtime, execution, &mut violations);

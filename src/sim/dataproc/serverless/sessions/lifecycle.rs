@@ -5,12 +5,12 @@ use crate::api::longrunning::Operation;
 use crate::api::names::{OperationName, SessionName};
 use crate::api::v1::session::{SessionConfig, SessionStateHistory, State};
 use crate::api::v1::{ExecutionConfig, SessionOperationMetadata};
-use crate::api::{Code, Doc, Result, Status, Time, from_proto_duration, pack};
+use crate::api::{CachedMessage, Code, Result, Status, Time, from_proto_duration, pack};
 use crate::sim::dataproc::processes::{self, Submission};
 use crate::sim::dataproc::serverless::workload;
 use crate::sim::platform::logs::{Line, Log, Source};
 use crate::sim::platform::operations::{self, About, Owner};
-use crate::sim::platform::script::{Outcome, Script};
+use crate::sim::platform::script::{Outcome, ScriptedOutcome};
 use crate::sim::settings::Step;
 use crate::sim::{Row, Txn, View};
 
@@ -20,7 +20,7 @@ pub(super) fn pursue(
     mut row: SessionRow,
     goal: Goal,
     warnings: Vec<String>,
-) -> Doc<Operation> {
+) -> CachedMessage<Operation> {
     let (name, (kind, description)) =
         (operations::new_name(txn, row.name.location()), goal.describe());
     let metadata = SessionOperationMetadata {
@@ -72,7 +72,7 @@ fn come_up(txn: &mut Txn, row: &mut SessionRow) {
     ) {
         Ok(())
             if txn.settings.runs_spark
-                && row.script == Script::default()
+                && row.script == ScriptedOutcome::default()
                 && matches!(
                     row.session.session_config,
                     Some(SessionConfig::SparkConnectSession(_))
@@ -203,7 +203,7 @@ fn finish(txn: &mut Txn, mut row: SessionRow) {
 }
 
 /// Ends the session's creation now, if it is under way.
-pub fn finish_creating(txn: &mut Txn, name: &SessionName, script: Script) -> Option<()> {
+pub fn finish_creating(txn: &mut Txn, name: &SessionName, script: ScriptedOutcome) -> Option<()> {
     let row =
         txn.sessions.find(name.key()).filter(|row| row.session.state() == State::Creating)?.clone();
     txn.put(SessionRow { script: script.or(row.script.clone()), due: Some(txn.now()), ..row });

@@ -18,24 +18,24 @@ use crate::api::v1::session_operation_metadata::SessionOperationType as Kind;
 use crate::api::v1::{
     DeleteSessionRequest, GetSessionRequest, ListSessionsRequest, Session, TerminateSessionRequest,
 };
-use crate::api::{Doc, Result, Status, Time};
+use crate::api::{CachedMessage, Result, Status, Time};
+use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::quotas::Footprint;
-use crate::sim::platform::receipts::Receipt;
-use crate::sim::platform::script::Script;
+use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::{Resource, Row, Txn, View};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SessionRow {
     pub name: SessionName,
     serial: u64,
-    pub session: Doc<Session>,
+    pub session: CachedMessage<Session>,
     /// The operations that wait on it, and what each asked for.
     operations: Vec<(OperationName, Goal)>,
     /// When it leaves its present state by itself.
     due: Option<Time>,
     expires: Option<Time>,
     started: Option<Time>,
-    script: Script,
+    script: ScriptedOutcome,
     rate: Rate,
     pub footprint: Footprint,
 }
@@ -102,7 +102,7 @@ impl SessionRow {
     }
 }
 
-pub fn get_session(view: &View, request: GetSessionRequest) -> Result<Doc<Session>> {
+pub fn get_session(view: &View, request: GetSessionRequest) -> Result<CachedMessage<Session>> {
     Ok(view.sessions.get(&SessionName::parse(&request.name)?)?.session.clone())
 }
 
@@ -119,9 +119,9 @@ pub fn list_sessions(view: &View, request: ListSessionsRequest) -> Result<Page<S
 pub fn terminate_session(
     txn: &mut Txn,
     request: TerminateSessionRequest,
-) -> Result<Doc<Operation>> {
+) -> Result<CachedMessage<Operation>> {
     let name = SessionName::parse(&request.name)?;
-    Receipt::new(name.location(), "TerminateSession", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "TerminateSession", &request.request_id)?.once(txn, |txn| {
         let row = txn.sessions.get(&name)?.clone();
         if row.is_finished() {
             let state = row.session.state().as_str_name();
@@ -134,9 +134,12 @@ pub fn terminate_session(
 }
 
 /// A session that is still up is terminated first.
-pub fn delete_session(txn: &mut Txn, request: DeleteSessionRequest) -> Result<Doc<Operation>> {
+pub fn delete_session(
+    txn: &mut Txn,
+    request: DeleteSessionRequest,
+) -> Result<CachedMessage<Operation>> {
     let name = SessionName::parse(&request.name)?;
-    Receipt::new(name.location(), "DeleteSession", &request.request_id)?.once(txn, |txn| {
+    RequestId::new(name.location(), "DeleteSession", &request.request_id)?.once(txn, |txn| {
         let row = txn.sessions.get(&name)?.clone();
         Ok(lifecycle::pursue(txn, row, Goal::Delete, Vec::new()))
     })

@@ -8,26 +8,26 @@ use serde::{Deserialize, Serialize};
 use super::checks;
 use crate::api::longrunning::Operation;
 use crate::api::names::Location;
-use crate::api::{Doc, Result};
+use crate::api::{CachedMessage, Result};
 use crate::sim::{Row, Txn, World};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct ReceiptRow {
+pub struct RequestIdRow {
     key: Arc<str>,
     /// The key of the operation that the request made, or the key and UUID of the job.
     result: Arc<str>,
 }
 
-impl Row for ReceiptRow {
+impl Row for RequestIdRow {
     fn key(&self) -> &Arc<str> {
         &self.key
     }
 }
 
 /// An id counts for one method in one region: Airflow sends the same id to create and to delete.
-pub struct Receipt(Option<Arc<str>>);
+pub struct RequestId(Option<Arc<str>>);
 
-impl Receipt {
+impl RequestId {
     pub fn new(location: Location, method: &str, request_id: &str) -> Result<Self> {
         checks::token("Request ID", request_id, 40)?;
         let Location { project, region } = location;
@@ -42,7 +42,7 @@ impl Receipt {
 
     pub fn keep(self, txn: &mut Txn, result: impl Display) {
         if let Some(key) = self.0 {
-            txn.put(ReceiptRow { key, result: result.to_string().into() });
+            txn.put(RequestIdRow { key, result: result.to_string().into() });
         }
     }
 
@@ -50,8 +50,8 @@ impl Receipt {
     pub fn once(
         self,
         txn: &mut Txn,
-        start: impl FnOnce(&mut Txn) -> Result<Doc<Operation>>,
-    ) -> Result<Doc<Operation>> {
+        start: impl FnOnce(&mut Txn) -> Result<CachedMessage<Operation>>,
+    ) -> Result<CachedMessage<Operation>> {
         if let Some(first) = self.earlier(txn).and_then(|key| txn.operations.find(key)) {
             return Ok(first.present(&txn.view()));
         }

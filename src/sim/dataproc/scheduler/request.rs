@@ -16,7 +16,7 @@ impl Lane {
     pub const ALL: [Self; 3] = [Self::Masters, Self::Drivers, Self::Workers];
 }
 
-/// In the order in which a job's claims are served.
+/// In the order in which a job's requests are served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Role {
     /// The process that Dataproc starts, such as `spark-submit`.
@@ -36,7 +36,7 @@ impl Role {
 
 /// Containers of one size that a job holds or waits for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct ContainerRequest {
     pub role: Role,
     pub lane: Lane,
     pub size: Resources,
@@ -45,7 +45,7 @@ pub struct Claim {
     pub placed: BTreeMap<NodeName, u64>,
 }
 
-impl Claim {
+impl ContainerRequest {
     pub fn new(role: Role, lane: Lane, size: Resources, count: u64) -> Self {
         Self { role, lane, size, waiting: count, placed: BTreeMap::new() }
     }

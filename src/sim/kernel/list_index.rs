@@ -15,19 +15,19 @@ use crate::sim::{index_hash, index_hash_within};
 type Place = (u64, Reverse<u64>);
 
 #[derive(Clone)]
-pub struct Shelves<R> {
+pub struct ListIndex<R> {
     by_collection: OrdMap<Place, Arc<R>>,
     /// These name a row without holding it, so a change that keeps a facet costs nothing here.
     by_facet: OrdSet<Place>,
 }
 
-impl<R> Default for Shelves<R> {
+impl<R> Default for ListIndex<R> {
     fn default() -> Self {
         Self { by_collection: OrdMap::new(), by_facet: OrdSet::new() }
     }
 }
 
-impl<R: Row> Shelves<R> {
+impl<R: Row> ListIndex<R> {
     /// Moves a row between shelves. The new one must then be given to [`Self::hold`].
     pub fn reindex(&mut self, old: Option<&R>, new: Option<&R>) {
         let [before, after] = [old, new].map(|row| row.map(facets_of).unwrap_or_default());

@@ -29,7 +29,7 @@ impl Reply for () {
 
 /// A shared, copy-on-write message that remembers its encodings, so a repeated read is a copy of bytes.
 #[derive(Clone)]
-pub struct Doc<M>(Arc<Forms<M>>);
+pub struct CachedMessage<M>(Arc<Forms<M>>);
 
 /// It has the message or its protobuf, and makes the rest on demand.
 #[derive(Default)]
@@ -40,7 +40,7 @@ struct Forms<M> {
     json: OnceLock<Box<[OnceLock<Bytes>; 2]>>,
 }
 
-impl<M: Message> Doc<M> {
+impl<M: Message> CachedMessage<M> {
     /// Keeps only the protobuf, which is a fraction of the size, until a field is next looked at.
     pub fn compact(&mut self) {
         let protobuf = self.bytes(Encoding::Protobuf).clone().into();
@@ -69,19 +69,19 @@ impl<M: Message> Doc<M> {
 
 const OWN_BYTES: &str = "the bytes were made from such a message";
 
-impl<M: Message> Reply for Doc<M> {
+impl<M: Message> Reply for CachedMessage<M> {
     fn encode(&self, encoding: Encoding) -> Bytes {
         self.bytes(encoding).clone()
     }
 }
 
-impl<M: Message> From<M> for Doc<M> {
+impl<M: Message> From<M> for CachedMessage<M> {
     fn from(message: M) -> Self {
         Self(Arc::new(Forms { message: Box::new(message).into(), ..Forms::default() }))
     }
 }
 
-impl<M: Message> Deref for Doc<M> {
+impl<M: Message> Deref for CachedMessage<M> {
     type Target = M;
 
     fn deref(&self) -> &M {
@@ -93,7 +93,7 @@ impl<M: Message> Deref for Doc<M> {
     }
 }
 
-impl<M: Message> DerefMut for Doc<M> {
+impl<M: Message> DerefMut for CachedMessage<M> {
     fn deref_mut(&mut self) -> &mut M {
         if Arc::strong_count(&self.0) > 1
             || self.0.protobuf.get().is_some()
@@ -107,13 +107,13 @@ impl<M: Message> DerefMut for Doc<M> {
     }
 }
 
-impl<M: Message> Serialize for Doc<M> {
+impl<M: Message> Serialize for CachedMessage<M> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.dynamic().serialize(serializer)
     }
 }
 
-impl<'de, M: Message> Deserialize<'de> for Doc<M> {
+impl<'de, M: Message> Deserialize<'de> for CachedMessage<M> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let message = DynamicMessage::deserialize(M::descriptor(), deserializer)?;
         message.transcode_to::<M>().map(Self::from).map_err(de::Error::custom)
