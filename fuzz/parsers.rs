@@ -6,8 +6,8 @@ use dataproc_emulator::api::names::{JobName, Location};
 use dataproc_emulator::api::v1::{Cluster, WorkflowTemplate};
 use dataproc_emulator::api::{Encoding, Message, filter, json};
 use dataproc_emulator::sim::catalog::{Image, Machine, Runtime};
-use dataproc_emulator::sim::dataproc::history::Reader;
-use dataproc_emulator::sim::dataproc::processes;
+use dataproc_emulator::sim::dataproc::spark::Reader;
+use dataproc_emulator::sim::dataproc::spark::processes;
 use dataproc_emulator::sim::platform::logs::{Line, Log, Query};
 use dataproc_emulator::sim::platform::program;
 

@@ -16,11 +16,12 @@ use dataproc_emulator::store::Store;
 
 libfuzzer_sys::fuzz_target!(|script: &str| play(script));
 
-#[tokio::main(flavor = "current_thread")]
+#[tokio::main(worker_threads = 1)]
 async fn play(script: &str) {
     let (store, settings) =
         (Store::open(None).await.unwrap(), Settings { random_seed: Some(1), ..Default::default() });
-    let (secrets, engine) = (store.secrets.clone(), Engine::start(settings, store).await.unwrap());
+    let (secrets, engine) =
+        (store.secrets.clone(), Engine::start(settings, Default::default(), store).await.unwrap());
     let options = Options { allowed_hosts: Vec::new(), token: None };
     let server = Arc::new(Server::new(secrets, engine.clone(), None, options));
     for request in script.split("\n---\n").filter_map(request) {
@@ -37,12 +38,10 @@ async fn play(script: &str) {
     engine.stop().await;
 }
 
-/// Leaves out the call that makes an RSA key, which is slow.
 fn request(text: &str) -> Option<Request> {
     let (head, body) = text.split_once('\n').unwrap_or((text, ""));
     let mut fields = head.split('|');
-    let (verb, path) =
-        fields.next().filter(|line| !line.contains("clientSetup"))?.split_once(' ')?;
+    let (verb, path) = fields.next()?.split_once(' ')?;
     let path = path
         .replace(' ', "+")
         .replace('"', "%22")

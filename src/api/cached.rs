@@ -41,6 +41,13 @@ struct Forms<M> {
 }
 
 impl<M: Message> CachedMessage<M> {
+    pub(super) fn from_protobuf(bytes: Vec<u8>) -> Self {
+        Self(Arc::new(Forms {
+            protobuf: Bytes::from(bytes.into_boxed_slice()).into(),
+            ..Forms::default()
+        }))
+    }
+
     /// Keeps only the protobuf, which is a fraction of the size, until a field is next looked at.
     pub fn compact(&mut self) {
         let protobuf = self.bytes(Encoding::Protobuf).clone().into();

@@ -1,10 +1,13 @@
 //! Google's API as data: generated types, errors, names and the wire rules. Imports nothing of ours.
 
 mod cached;
+pub mod enum_number;
 pub mod filter;
 pub mod json;
 pub mod names;
+mod packed;
 pub mod paging;
+mod recent;
 pub mod regex;
 mod schema;
 mod status;
@@ -19,6 +22,8 @@ pub use generated::google::iam::v1 as iam;
 pub use generated::google::logging::{r#type as logging_type, v2 as logging};
 pub use generated::google::monitoring::v3 as monitoring;
 pub use generated::google::{api as common, longrunning, rpc};
+pub use packed::Packed;
+pub use recent::{Recent, RecentTicket};
 pub use schema::{
     DESCRIPTORS, Message, ROUTES, Request, Route, TELEMETRY, look_up, mask_paths, pack, pool,
 };

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Code, Result, Status};
 
@@ -90,7 +90,7 @@ pub trait Kind {
 }
 
 /// `projects/PROJECT/{regions,locations}/REGION/COLLECTION/ID`, in its canonical spelling.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(transparent)]
 pub struct Name<K> {
     text: Arc<str>,
@@ -173,6 +173,22 @@ impl<K: Kind> Name<K> {
     pub fn already_exists(&self, verb: &str) -> Status {
         let (title, noun) = (K::TITLE, K::TITLE.to_lowercase());
         Code::AlreadyExists.with(format!("Already exists: Failed to {verb} {noun}: {title} {self}"))
+    }
+}
+
+impl<'de, K: Kind> Deserialize<'de> for Name<K> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let name = Self { text: Arc::deserialize(input)?, kind: PhantomData };
+        let mut parts = name.text.splitn(6, '/');
+        let [root, project, scope, region, collection, id] =
+            [(); 6].map(|()| parts.next().unwrap_or_default());
+        let is_valid = [root, scope, collection] == ["projects", K::SCOPES[0], K::COLLECTION]
+            && Location::new(project, region).is_ok()
+            && !id.is_empty();
+        if !is_valid {
+            return Err(de::Error::custom(format_args!("'{name}' is not a {} name", K::TITLE)));
+        }
+        Ok(name)
     }
 }
 

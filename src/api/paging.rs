@@ -58,11 +58,13 @@ impl<'a> Pager<'a> {
         key: impl Fn(&T) -> K,
     ) -> (Vec<T>, String) {
         let page: Vec<T> = items.by_ref().take(self.size).collect();
-        let token = items.next().and(page.last()).map(|last| {
-            let json = serde_json::to_vec(&(self.query, key(last))).expect("keys are plain data");
-            BASE64URL_NOPAD.encode(&json)
-        });
+        let token = items.next().and(page.last()).map(|last| self.token_after(key(last)));
         (page, token.unwrap_or_default())
+    }
+
+    pub fn token_after(&self, key: impl Serialize) -> String {
+        BASE64URL_NOPAD
+            .encode(&serde_json::to_vec(&(self.query, key)).expect("keys are plain data"))
     }
 }
 

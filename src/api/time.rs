@@ -28,6 +28,12 @@ impl Time {
         Duration::from_micros((self.0 - earlier.0).try_into().unwrap_or(0))
     }
 
+    /// The first whole minute that is not before this time.
+    pub fn next_whole_minute(self) -> Self {
+        const MINUTE: i64 = 60_000_000;
+        Self::from_micros((self.0 + MINUTE - 1) / MINUTE * MINUTE)
+    }
+
     /// The value for a timestamp field.
     pub fn stamp(self) -> Option<Timestamp> {
         Some(Timestamp { seconds: self.0 / 1_000_000, nanos: (self.0 % 1_000_000) as i32 * 1000 })

@@ -12,14 +12,13 @@ use super::clients::REGION;
 use super::yaml::{File, or_empty};
 use crate::api::v1::{AutoscalingPolicy, Cluster, SessionTemplate, WorkflowTemplate};
 use crate::api::{CachedMessage, StringMap, Time};
-use crate::sim::platform::iam::ProjectBinding;
-use crate::sim::platform::outside::Outside;
+use crate::sim::kernel::stable_hash;
 use crate::sim::platform::quotas::Quotas;
 use crate::sim::platform::rules::Rule;
 use crate::sim::platform::storage::Content;
-use crate::sim::seeds::{Item, Seed};
-use crate::sim::settings::{Home, Settings};
-use crate::sim::stable_hash;
+use crate::sim::seeds::{Item, Seed, Seeds};
+use crate::sim::settings::outside::Outside;
+use crate::sim::settings::{Home, ProjectBinding, Settings};
 use crate::store::Blobs;
 
 #[derive(Default, Deserialize)]
@@ -91,14 +90,14 @@ pub fn read_rules(path: &Path) -> Result<Vec<Rule>> {
     rules.into_iter().map(checked).collect()
 }
 
-/// Adds the config at `path` to `settings`. The files of seeded buckets are copied into `blobs`.
+/// Adds the config at `path` to `settings`, and returns its seeds. The files of seeded buckets are copied into `blobs`.
 /// Seeds go to the clients' region, which `region_flag` sets, unless the config names another.
 pub async fn apply(
     path: &Path,
     region_flag: Option<String>,
     settings: &mut Settings,
     blobs: &Blobs,
-) -> Result<()> {
+) -> Result<Seeds> {
     let file = File::read(path)?;
     let config = file.parse::<Option<Config>>()?.unwrap_or_default();
     let home = config.region.clone().or(region_flag).unwrap_or_else(|| REGION.chosen());
@@ -110,7 +109,7 @@ pub async fn apply(
         settings.access.bindings.push(binding.value);
     }
 
-    let seeds = &mut settings.seeds.all;
+    let mut seeds = Vec::new();
     let mut add = |origin: String, project: Option<String>, region: Option<String>, item: Item| {
         let region = region.unwrap_or(home.clone());
         seeds.push(Seed { project: project.or(config.project.clone()), region, origin, item });
@@ -124,7 +123,7 @@ pub async fn apply(
         let (origin, Bucket { name, project, objects, folder }) =
             (file.origin(&bucket), bucket.value);
         let mut objects: Vec<_> =
-            objects.into_iter().map(|(name, text)| (name, Content::Text(text.into()))).collect();
+            objects.into_iter().map(|(name, text)| (name, Content::text(text))).collect();
         if let Some(folder) = folder.map(|folder| path.with_file_name("").join(folder)) {
             objects.extend(read_folder(&folder, blobs).await.with_context(|| {
                 format!("{origin}: cannot load the folder {}", folder.display())
@@ -151,10 +150,11 @@ pub async fn apply(
         .quotas
         .into_iter()
         .for_each(|quotas| add(file.origin(&quotas), None, None, Item::Quotas(quotas.value)));
-    if !seeds.is_empty() {
-        settings.seeds.digest = stable_hash(&fingerprint) | 1;
-    }
-    Ok(settings.seeds.check()?)
+    let digest = if seeds.is_empty() { 0 } else { stable_hash(&fingerprint) | 1 };
+    let seeds = Seeds { all: seeds, digest };
+    seeds.check()?;
+    settings.seeded_buckets = seeds.bucket_names();
+    Ok(seeds)
 }
 
 async fn read_folder(folder: &Path, blobs: &Blobs) -> Result<Vec<(String, Content)>> {
@@ -168,14 +168,9 @@ async fn read_folder(folder: &Path, blobs: &Blobs) -> Result<Vec<(String, Conten
                 .iter()
                 .map(|part| part.to_string_lossy())
                 .collect();
-            let mut writer = blobs.writer()?;
-            writer
-                .append(ReaderStream::with_capacity(
-                    tokio::fs::File::open(entry.path()).await?,
-                    1 << 16,
-                ))
-                .await?;
-            objects.push((parts.join("/"), Content::Blob(writer.finish())));
+            let chunks =
+                ReaderStream::with_capacity(tokio::fs::File::open(entry.path()).await?, 1 << 16);
+            objects.push((parts.join("/"), Content::Blob(blobs.write(chunks).await?)));
         }
     }
     Ok(objects)

@@ -14,8 +14,8 @@ use super::config;
 use super::spark::Spark;
 use crate::engine::Engine;
 use crate::server::{Options, Server};
-use crate::sim::platform::iam::Access;
-use crate::sim::settings::{Pace, Settings};
+use crate::sim::seeds::Seeds;
+use crate::sim::settings::{Access, Pace, Settings};
 use crate::store::Store;
 
 #[derive(Args)]
@@ -123,10 +123,12 @@ impl Behaviour {
             runs_spark: installation.is_some(),
             ..Default::default()
         };
-        if let Some(path) = &self.config {
-            config::apply(path, region, &mut settings, &store.blobs).await?;
-        }
-        let (secrets, engine) = (store.secrets.clone(), Engine::start(settings, store).await?);
+        let seeds = match &self.config {
+            Some(path) => config::apply(path, region, &mut settings, &store.blobs).await?,
+            None => Seeds::default(),
+        };
+        let secrets = store.secrets.clone();
+        let engine = Engine::start(settings, seeds, store).await?;
         let runner = installation
             .map(|it| self.spark.start(it, engine.clone(), address, self.token.clone()))
             .transpose()?;

@@ -1,137 +1,213 @@
-//! Sends the outbox to the storage server that `--storage-endpoint` names.
+//! Sends the outbox to the storage server that `--storage-endpoint` names. Each bucket has a task
+//! of its own, so one that the server refuses holds up no other.
 
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Body, Client, StatusCode};
 use serde_json::json;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::Engine;
-use crate::api::names::project_of;
-use crate::sim::platform::storage::{self, ExportRow};
-use crate::sim::{Caller, Row, World};
+use super::outbox::{Export, Pending};
+use crate::api::Code;
+use crate::sim::platform::storage::{Object, split_uri};
 
-const RETRY: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
-pub(super) async fn run(engine: Engine, endpoint: String) {
-    let client = Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
+#[derive(Clone)]
+struct Exporter {
+    engine: Engine,
+    client: Client,
+    endpoint: Arc<str>,
+}
+
+enum Failure {
+    /// The server did not answer, so nothing else is worth trying now.
+    Outage(anyhow::Error),
+    Refused(StatusCode),
+}
+
+pub(super) fn start(engine: &Engine) {
+    let Some(endpoint) = engine.settings().storage_endpoint.as_deref() else { return };
+    let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+    let client = client
         .connect_timeout(TIMEOUT)
         .read_timeout(TIMEOUT)
-        .build();
-    let exporter = Exporter {
-        engine: &engine,
-        client: client.expect("the client has no TLS to set up"),
-        endpoint: &endpoint,
-    };
-    let (mut changes, outage) = (engine.changes(), &engine.shared.storage_outage);
-    loop {
-        let world = engine.world();
-        let failure = exporter.send_all(&world).await.err();
-        match (&failure, outage.send_replace(failure.is_some())) {
-            (Some(error), false) => tracing::warn!(
-                "storage at {endpoint} is not taking output, which is kept and retried: {}",
-                error.root_cause()
-            ),
-            (None, true) => tracing::info!("storage at {endpoint} is back and has all the output"),
-            _ => {}
-        }
-        drop(world);
-        if failure.is_some() {
-            tokio::time::sleep(RETRY).await;
-        } else if changes.changed().await.is_err() {
-            return;
+        .build()
+        .expect("the client has no TLS to set up");
+    tokio::spawn(
+        Exporter { engine: engine.clone(), client, endpoint: endpoint.into() }.supervise(),
+    );
+}
+
+impl Exporter {
+    /// Keeps one task running for each bucket that has entries.
+    async fn supervise(self) {
+        let outbox = &self.engine.0.outbox;
+        let mut added = outbox.added.subscribe();
+        let mut tasks = JoinSet::new();
+        let mut busy = BTreeSet::new();
+        loop {
+            for bucket in outbox.buckets().into_iter().filter(|bucket| busy.insert(bucket.clone()))
+            {
+                tasks.spawn(self.clone().drain(bucket));
+            }
+            tokio::select! {
+                Some(Ok(bucket)) = tasks.join_next() => drop(busy.remove(&bucket)),
+                _ = added.changed() => {}
+            }
         }
     }
-}
 
-impl Engine {
-    /// Waits for the other server to have what the world shows now, so that a client who sees a
-    /// job as done can read its output there. During an outage, calls do not wait.
-    pub async fn exported(&self) {
-        let (mut outage, world) = (self.shared.storage_outage.subscribe(), self.world());
-        let is_pending = |row: &ExportRow| self.world().exports.find(row.key()).is_some();
-        while !*outage.borrow_and_update()
-            && world.exports.under("").any(is_pending)
-            && outage.changed().await.is_ok()
-        {}
-    }
-}
-
-struct Exporter<'a> {
-    engine: &'a Engine,
-    client: Client,
-    endpoint: &'a str,
-}
-
-impl Exporter<'_> {
-    /// In key order, which puts a stream's text before its end marker.
-    async fn send_all(&self, world: &World) -> Result<()> {
-        for row in world.exports.under("") {
-            self.send(world, row).await?;
-            let sent = row.clone();
-            let acknowledged =
-                self.engine.write(project_of(row.key()), Caller::default(), move |txn| {
-                    storage::acknowledge(txn, &sent);
-                    Ok(())
-                });
-            acknowledged.await?;
+    /// New entries go at once, and those that have failed after a pause. Returns the bucket once it has none.
+    async fn drain(self, bucket: Arc<str>) -> Arc<str> {
+        let (outbox, endpoint) = (&self.engine.0.outbox, &self.endpoint);
+        let mut added = outbox.added.subscribe();
+        let mut pause = Duration::ZERO;
+        while let Some(pending) = Some(outbox.pending(&bucket)).filter(|it| !it.is_empty()) {
+            let Some(failure) = self.send_all(&bucket, pending).await else { continue };
+            if pause.is_zero() {
+                tracing::warn!(
+                    "storage at {endpoint} is not taking output for gs://{bucket}, which is kept and retried: {failure}"
+                );
+            }
+            // An outage can end at any moment, but a refusal seldom does.
+            let is_refused =
+                matches!(failure, Failure::Refused(status) if status.is_client_error());
+            pause = if is_refused {
+                (2 * pause).clamp(FIRST_RETRY, LONGEST_RETRY)
+            } else {
+                FIRST_RETRY
+            };
+            let retry = Instant::now() + pause;
+            while tokio::time::timeout_at(retry, added.changed()).await.is_ok()
+                && Instant::now() < retry
+            {
+                let mut new = outbox.pending(&bucket);
+                new.retain(|it| !it.has_failed);
+                self.send_all(&bucket, new).await;
+            }
         }
+        if !pause.is_zero() {
+            tracing::info!(
+                "storage at {endpoint} is back and has all the output for gs://{bucket}"
+            );
+        }
+        bucket
+    }
+
+    /// Returns the last failure.
+    async fn send_all(&self, bucket: &str, pending: Vec<Pending>) -> Option<Failure> {
+        let mut failure = None;
+        let mut failed_folder = None;
+        for entry in pending {
+            let uri = entry.export.uri.clone();
+            let folder = uri.trim_end_matches(|c| c != '/');
+            // An output's end marker must not arrive without its text.
+            let is_held_back = matches!(failure, Some(Failure::Outage(_)))
+                || failed_folder.as_deref() == Some(folder)
+                    && matches!(failure, Some(Failure::Refused(status)) if status.is_server_error());
+            let mut is_done = false;
+            if !is_held_back {
+                match self.send_and_forget(&entry).await {
+                    Ok(()) => is_done = true,
+                    Err(cause) => {
+                        failure = Some(cause);
+                        failed_folder = Some(folder.to_owned());
+                    }
+                }
+            }
+            self.engine.0.outbox.settle(bucket, &entry, is_done);
+        }
+        failure
+    }
+
+    async fn send_and_forget(&self, entry: &Pending) -> Result<(), Failure> {
+        self.send(&entry.export).await?;
+        let removals: Vec<_> = entry.removals().collect();
+        // If the records stay, the next start only sends it once more.
+        _ = self
+            .engine
+            .blocking(|engine| engine.0.store.commit(&[], removals.into_iter()).map(drop))
+            .await;
         Ok(())
     }
 
-    async fn send(&self, world: &World, row: &ExportRow) -> Result<()> {
-        let Some((bucket, name)) = storage::split_uri(&row.uri) else { return Ok(()) };
-        let endpoint = self.endpoint;
-        let create_bucket = async || {
-            let request = self
-                .client
-                .post(format!("{endpoint}/storage/v1/b"))
-                .query(&[("project", project_of(row.key()))]);
-            expect(
-                request.json(&json!({"name": bucket})).send().await?.status(),
-                StatusCode::CONFLICT,
-            )
-        };
-        let Some(object) = world.object_at(&row.uri) else {
-            if name.is_empty() {
-                return create_bucket().await;
-            }
-            let url = format!(
-                "{endpoint}/storage/v1/b/{bucket}/o/{}",
-                utf8_percent_encode(name, NON_ALPHANUMERIC)
-            );
-            return expect(self.client.delete(url).send().await?.status(), StatusCode::NOT_FOUND);
-        };
-        let upload = async || -> Result<StatusCode> {
-            let size = object.content.size();
-            let body = Body::wrap_stream(self.engine.blobs().read(&object.content, 0, size).await?);
-            let request = self
-                .client
-                .post(format!("{endpoint}/upload/storage/v1/b/{bucket}/o"))
-                .query(&[("uploadType", "media"), ("name", name)]);
-            Ok(request
-                .header("content-type", object.content_type())
-                .header("content-length", size)
-                .body(body)
-                .send()
-                .await?
-                .status())
-        };
-        // The server may have come back without its buckets.
-        match upload().await? {
-            StatusCode::NOT_FOUND => {
-                create_bucket().await.and(expect(upload().await?, StatusCode::OK))
-            }
-            status => expect(status, StatusCode::OK),
+    async fn send(&self, export: &Export) -> Result<(), Failure> {
+        let Some((bucket, name)) = split_uri(&export.uri) else { return Ok(()) };
+        if name.is_empty() {
+            return self.create_bucket(&export.project, bucket).await;
         }
+        let object = match self.engine.object_at(&export.uri).await {
+            Ok(object) => object,
+            Err(error) if error.code == Code::NotFound => return self.delete(bucket, name).await,
+            Err(error) => return Err(Failure::from(error)),
+        };
+        match self.upload(&object).await {
+            // The server may have come back without its buckets.
+            Err(Failure::Refused(StatusCode::NOT_FOUND)) => {
+                self.create_bucket(&export.project, bucket).await?;
+                self.upload(&object).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn create_bucket(&self, project: &str, bucket: &str) -> Result<(), Failure> {
+        let request = self
+            .client
+            .post(format!("{}/storage/v1/b", self.endpoint))
+            .query(&[("project", project)]);
+        let status = request.json(&json!({"name": bucket})).send().await?.status();
+        // Nothing is lost by giving up on one that has been reset away.
+        expect(status, status == StatusCode::CONFLICT || self.engine.bucket_row(bucket).is_err())
+    }
+
+    /// An object that the server would not take in the first place may not be one that it can delete.
+    async fn delete(&self, bucket: &str, name: &str) -> Result<(), Failure> {
+        let url = format!(
+            "{}/storage/v1/b/{bucket}/o/{}",
+            self.endpoint,
+            utf8_percent_encode(name, NON_ALPHANUMERIC)
+        );
+        let status = self.client.delete(url).send().await?.status();
+        expect(status, status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS)
+    }
+
+    async fn upload(&self, object: &Object) -> Result<(), Failure> {
+        let body = Body::wrap_stream(self.engine.blobs().read_all(&object.content).await?);
+        let request = self
+            .client
+            .post(format!("{}/upload/storage/v1/b/{}/o", self.endpoint, object.bucket()))
+            .query(&[("uploadType", "media"), ("name", object.name())])
+            .header("content-type", object.content_type())
+            .header("content-length", object.content.size());
+        expect(request.body(body).send().await?.status(), false)
     }
 }
 
-fn expect(status: StatusCode, also_fine: StatusCode) -> Result<()> {
-    ensure!(status.is_success() || status == also_fine, "it answered {status}");
-    Ok(())
+fn expect(status: StatusCode, is_fine_anyway: bool) -> Result<(), Failure> {
+    if status.is_success() || is_fine_anyway { Ok(()) } else { Err(Failure::Refused(status)) }
+}
+
+impl<E: std::error::Error + Send + Sync + 'static> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Outage(error.into())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Outage(error) => write!(f, "{}", error.root_cause()),
+            Self::Refused(status) => write!(f, "it answered {status}"),
+        }
+    }
 }

@@ -1,193 +1,182 @@
-//! The one task that changes the world: apply what is queued, commit, publish, reply, and sleep
-//! until the next write or alarm.
+//! What the thread that serves a project does: load it, apply its writes, commit, publish and reply.
 
 use std::any::Any;
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
-use super::alarms::Alarms;
-use super::{Shared, wall_clock};
-use crate::api::names::project_of;
-use crate::api::{Code, Result, Status, Time};
-use crate::sim::dataproc::processes;
-use crate::sim::{Caller, Inputs, Row, Txn, World};
-use crate::store::{DataDir, Database};
+use super::project::{Project, Task};
+use super::{Engine, bug, wall_clock};
+use crate::api::Result;
+use crate::sim::dataproc::spark::processes;
+use crate::sim::kernel::{Neighbours, ProjectRow};
+use crate::sim::platform::storage::{self, split_uri};
+use crate::sim::{Caller, Inputs, Txn, World};
+use crate::store::FreedBlobs;
 
-const MAX_BATCH: usize = 256;
 /// How long a project whose timers could not be applied or stored waits to try again.
 const RETRY: Duration = Duration::from_secs(5);
-/// Tokio's timers stand still while a laptop sleeps, and the wall clock does not.
-const MAX_SLEEP: Duration = Duration::from_secs(30);
 
-type Value = Box<dyn Any + Send>;
+pub(super) type Value = Box<dyn Any + Send>;
 type Work = Box<dyn FnOnce(&mut Txn) -> Result<Value> + Send>;
 
-pub enum Command {
-    Write(Write),
-    Stop(oneshot::Sender<()>),
-}
-
-pub struct Write {
-    pub project: String,
+pub(super) struct Write {
     pub caller: Caller,
     pub work: Work,
-    /// Absent when an alarm asks only for the project to catch up.
-    pub reply: Option<oneshot::Sender<Result<Value>>>,
+    pub reply: oneshot::Sender<Result<Value>>,
 }
 
-pub struct Writer {
-    shared: Arc<Shared>,
-    disk: Option<(Database, DataDir)>,
-    alarms: Alarms,
-}
-
-impl Writer {
-    /// What came due while the emulator was down has happened by the time this returns.
-    pub async fn start(shared: Arc<Shared>, disk: Option<(Database, DataDir)>) -> Result<Self> {
-        let mut writer = Self { shared, disk, alarms: Alarms::default() };
-        writer.fail_lost_processes().await?;
-        let world = writer.shared.published.load_full();
-        for project in world.projects_with_timers() {
-            writer.alarms.set(project, world.next_alarm(project));
+impl Engine {
+    /// The project's world. If it has none yet, that is read from the store and brought up to date.
+    pub(super) fn load(&self, project: &Project) -> Result<Arc<World>> {
+        match project.published() {
+            Some(world) => Ok(world),
+            None => self.open(project, self.read_stored(project)?, false),
         }
-        writer.apply(Vec::new()).await;
-        Ok(writer)
     }
 
-    /// They died with the last emulator, so they fail as of then, and not by a TTL that has passed since.
-    async fn fail_lost_processes(&mut self) -> Result<()> {
-        let before = self.shared.published.load_full();
-        let projects: BTreeSet<_> =
-            before.processes.under("").map(|row| project_of(row.key())).collect();
-        if projects.is_empty() {
-            return Ok(());
+    /// Publishes a world that the store has, after what came due while it lay there, and with its seeds.
+    pub(super) fn open(
+        &self,
+        project: &Project,
+        stored: World,
+        is_reset: bool,
+    ) -> Result<Arc<World>> {
+        let (seeds, caller) = (&self.0.seeds, Caller::internal());
+        let needs_seeds = stored.project.seeded != seeds.digest;
+        let is_due = stored.next_alarm().is_some_and(|alarm| alarm <= wall_clock());
+        if !needs_seeds && !is_due && stored.processes.is_empty() {
+            return Ok(self.publish(project, stored));
         }
-        let caller = Caller::default();
-        let after = projects.into_iter().try_fold(World::clone(&before), |world, project| {
-            let wall = world.last_change(project).unwrap_or_else(wall_clock);
-            let fail = |txn: &mut Txn| {
+        let (world, ()) = without_panic(|| {
+            stored.transact_in_the_past(self.inputs(&caller), |txn| {
+                // They died with the last emulator, so they fail as of then, and not by a TTL that has passed since.
                 processes::abandon(txn, "The emulator stopped while this was running.");
-                Ok(())
-            };
-            world.transact(project, self.inputs(&caller, wall), fail).map(|(world, ())| world)
+                txn.catch_up();
+                if needs_seeds { seeds.plant(txn) } else { Ok(()) }
+            })
         })?;
-        self.publish(&before, after).await
+        if needs_seeds {
+            self.plant_buckets(&world, is_reset)?;
+        }
+        self.commit(project, &stored, world).map(|(world, _)| world)
     }
 
-    pub async fn run(mut self, mut queue: mpsc::Receiver<Command>) {
-        let (mut commands, mut stop) = (Vec::new(), None);
-        while stop.is_none() {
-            let pause = self.alarms.next().map(|alarm| alarm.since(wall_clock()).min(MAX_SLEEP));
-            let received = queue.recv_many(&mut commands, MAX_BATCH);
-            let count = match pause {
-                Some(pause) => tokio::time::timeout(pause, received).await.ok(),
-                None => Some(received.await),
-            };
-            if count == Some(0) {
-                break;
+    /// Applies `writes` as one commit. Each is a transaction of its own, and can fail alone.
+    pub(super) fn apply(&self, project: &Project, writes: Vec<Write>) {
+        let before = match self.load(project) {
+            Ok(world) => world,
+            Err(error) => {
+                return writes
+                    .into_iter()
+                    .for_each(|write| _ = write.reply.send(Err(error.clone())));
             }
-            let mut writes = Vec::new();
-            for command in commands.drain(..) {
-                match command {
-                    Command::Write(write) => writes.push(write),
-                    Command::Stop(done) => stop = Some(done),
-                }
-            }
-            self.apply(writes).await;
-        }
-        if let Some((database, _lock)) = self.disk
-            && let Err(error) = database.close().await
-        {
-            tracing::warn!("cannot close the database: {error}");
-        }
-        drop(stop);
-    }
-
-    /// Applies `writes` and every alarm that is due as one commit.
-    async fn apply(&mut self, mut writes: Vec<Write>) {
-        writes.extend(self.alarms.due(wall_clock()).map(|project| Write {
-            project: project.clone(),
-            caller: Caller::default(),
-            work: Box::new(|_| Ok(Box::new(()))),
-            reply: None,
-        }));
-        let before = self.shared.published.load_full();
+        };
         let mut after = None;
         let mut outcomes = Vec::with_capacity(writes.len());
-        for Write { project, caller, work, reply } in writes {
-            let outcome = self
-                .transact(after.as_ref().unwrap_or(&before), &project, &caller, work)
-                .map(|(world, value)| {
+        for Write { caller, work, reply } in writes {
+            let world = after.as_ref().unwrap_or(&*before);
+            let outcome = without_panic(|| world.transact(self.inputs(&caller), work)).map(
+                |(world, value)| {
                     after = Some(world);
                     value
-                });
-            outcomes.push((project, reply, outcome));
+                },
+            );
+            outcomes.push((reply, outcome));
         }
-        let stored = match after {
-            Some(after) => self.publish(&before, after).await,
-            None => Ok(()),
-        };
-        let world = self.shared.published.load();
-        for (project, reply, outcome) in outcomes {
-            match (stored.clone().and(outcome), reply) {
-                (Err(status), None) => {
-                    tracing::error!("project {project} cannot move on: {status}");
-                    self.alarms.set(&project, Some(wall_clock() + RETRY));
-                }
-                (outcome, reply) => {
-                    if outcome.is_ok() {
-                        self.alarms.set(&project, world.next_alarm(&project));
-                    }
-                    reply.map(|reply| reply.send(outcome));
-                }
-            }
+        let committed = after.map(|after| self.commit(project, &before, after)).transpose();
+        drop(before);
+        let committed =
+            committed.map(|it| it.into_iter().for_each(|(_, freed)| self.0.store.collect(freed)));
+        outcomes
+            .into_iter()
+            .for_each(|(reply, outcome)| _ = reply.send(committed.clone().and(outcome)));
+    }
+
+    pub(super) fn ring(&self, project: &Project) {
+        self.set_alarm(project, None);
+        let (reply, mut outcome) = oneshot::channel();
+        self.apply(
+            project,
+            vec![Write { caller: Caller::default(), work: Box::new(|_| Ok(Box::new(()))), reply }],
+        );
+        if let Ok(Err(error)) = outcome.try_recv() {
+            tracing::error!("project {} cannot move on: {error}", project.id);
+            self.set_alarm(project, Some(wall_clock() + RETRY));
         }
     }
 
-    fn transact(
+    pub(super) fn empty_world(&self, project: &str) -> World {
+        World::new(ProjectRow::new(project, self.settings(), rand::random()))
+    }
+
+    pub(super) fn inputs<'a>(&'a self, caller: &'a Caller) -> Inputs<'a> {
+        Inputs { settings: self.settings(), caller, wall: wall_clock(), neighbours: self }
+    }
+
+    /// Makes a world that is stored the one that reads see.
+    pub(super) fn publish(&self, project: &Project, world: World) -> Arc<World> {
+        let world = Arc::new(world);
+        project.publish(Some(world.clone()));
+        self.set_alarm(project, world.next_alarm());
+        self.0.changes.send_replace(());
+        world
+    }
+
+    fn read_stored(&self, project: &Project) -> Result<World> {
+        let mut world = self.empty_world(&project.id);
+        if project.may_be_stored.load(Relaxed) {
+            without_panic(|| {
+                self.0.store.load(&project.id, World::KINDS, |kind, json, open| {
+                    world.load(kind, json, open)
+                })
+            })?;
+        }
+        Ok(world)
+    }
+
+    fn commit(
         &self,
-        world: &World,
-        project: &str,
-        caller: &Caller,
-        work: Work,
-    ) -> Result<(World, Value)> {
-        let inputs = self.inputs(caller, wall_clock());
-        // A transaction works on a copy, so a panic leaves nothing half done.
-        catch_unwind(AssertUnwindSafe(|| world.transact(project, inputs, work))).unwrap_or_else(
-            |_| {
-                Err(Code::Unknown
-                    .with("The emulator hit a bug and changed nothing. Its log has the details."))
-            },
-        )
-    }
-
-    fn inputs<'a>(&'a self, caller: &'a Caller, wall: Time) -> Inputs<'a> {
-        Inputs { settings: &self.shared.settings, caller, wall, entropy: rand::random() }
-    }
-
-    async fn publish(&mut self, before: &World, after: World) -> Result<()> {
-        if let Some((database, _)) = &mut self.disk {
-            // Not UNAVAILABLE, which clients would retry for minutes.
-            let refused = |error| {
-                Status::precondition(format!(
-                    "The emulator cannot write to its data directory, and changed nothing: {error}"
-                ))
-            };
-            database.commit(after.changes_since(before)).await.map_err(refused)?;
+        project: &Project,
+        before: &World,
+        after: World,
+    ) -> Result<(Arc<World>, FreedBlobs)> {
+        let exports = self.exports(&project.id, || storage::changed_uris(before, &after));
+        let mut freed = FreedBlobs(Vec::new());
+        if self.0.store.is_durable() {
+            let records = after.changes_since(before).map(|record| (project.id.clone(), record));
+            freed = self.0.store.commit(&[], records.chain(exports.records()))?;
         }
-        let after = Arc::new(after);
-        self.shared.published.store(after.clone());
-        self.shared.changes.send_replace(());
-        after
-            .index
-            .storage
-            .blobs_freed_since(&before.index.storage)
-            .filter(|id| !self.shared.settings.seeds.uses_blob(id))
-            .for_each(|id| self.shared.blobs.remove(id));
-        Ok(())
+        self.0.directory.follow(before, &after);
+        let after = self.publish(project, after);
+        self.0.outbox.add(exports);
+        Ok((after, freed))
     }
+}
+
+impl Neighbours for Engine {
+    fn has_uploaded_object(&self, uri: &str) -> bool {
+        let bucket = split_uri(uri).and_then(|(bucket, _)| self.0.directory.slot(bucket));
+        bucket
+            .and_then(|slot| slot.uploads(&self.0.store).ok())
+            .is_some_and(|it| it.objects.find(uri).is_some())
+    }
+
+    /// It must not wait for the other project's queue, which may be waiting for this one's.
+    fn world(&self, project: &str) -> Option<Arc<World>> {
+        let project = self.0.projects.read().get(project)?.clone();
+        project.published().or_else(|| {
+            let stored = self.read_stored(&project).ok();
+            _ = self.enqueue(&project.id, Task::Load(oneshot::channel().0));
+            stored.map(Arc::new)
+        })
+    }
+}
+
+/// A transaction works on a copy, so a panic leaves nothing half done.
+pub(super) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(bug()))
 }

@@ -14,8 +14,9 @@ use tokio_util::io::StreamReader;
 use super::Runner;
 use super::child::{self, Child};
 use crate::sim::dataproc::clusters::ClusterRow;
-use crate::sim::dataproc::history::servers::{MAX_APPLICATIONS, SPARK};
-use crate::sim::{Row, World, stable_hash};
+use crate::sim::dataproc::clusters::archives::{MAX_APPLICATIONS, SPARK};
+use crate::sim::kernel::stable_hash;
+use crate::sim::{Row, World};
 
 /// One more replaces another, which starts again when it is next opened.
 const MAX_SERVERS: usize = 2;
@@ -31,10 +32,13 @@ struct Server {
 
 impl Servers {
     /// While a server is starting, this waits for the next change.
-    pub(super) fn keep_those_of(&self, world: &World) {
+    pub(super) fn keep_those_of(&self, worlds: &[Arc<World>]) {
         if let Ok(mut servers) = self.0.try_lock() {
-            servers
-                .retain(|cluster, _| world.clusters.find(cluster).is_some_and(ClusterRow::is_up));
+            servers.retain(|cluster, _| {
+                worlds
+                    .iter()
+                    .any(|world| world.clusters.find(cluster).is_some_and(ClusterRow::is_up))
+            });
         }
     }
 }
@@ -88,16 +92,15 @@ impl Runner {
     }
 
     async fn mirror(&self, cluster: &ClusterRow, directory: &TempDir) -> Result<()> {
-        let (world, logs, mut wanted) =
-            (self.engine.world(), directory.path().join("logs"), HashSet::new());
-        for object in SPARK.files(&world, cluster, MAX_APPLICATIONS) {
+        let logs = directory.path().join("logs");
+        let mut wanted = HashSet::new();
+        for object in self.engine.newest_in(SPARK.read_by(cluster), MAX_APPLICATIONS).await {
             let suffix = if object.name().ends_with(".inprogress") { ".inprogress" } else { "" };
             let path =
-                logs.join(format!("{:x}-{}{suffix}", stable_hash(object.key()), object.generation));
+                logs.join(format!("{:x}-{}{suffix}", stable_hash(&object.uri), object.generation));
             if !path.exists() {
                 let (staged, content) = (directory.path().join("staged"), &object.content);
-                let mut source =
-                    StreamReader::new(self.engine.blobs().read(content, 0, content.size()).await?);
+                let mut source = StreamReader::new(self.engine.blobs().read_all(content).await?);
                 tokio::io::copy(&mut source, &mut tokio::fs::File::create(&staged).await?).await?;
                 std::fs::rename(staged, &path)?;
             }

@@ -8,7 +8,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::child::{self, Child};
-use crate::sim::stable_hash;
+use crate::sim::kernel::stable_hash;
 
 const SOURCES: [(&str, &str); 3] = [
     ("ArchiveLinks.scala", include_str!("scala/ArchiveLinks.scala")),

@@ -10,7 +10,8 @@ use tokio::process::Command;
 
 use super::Runner;
 use crate::api::names::last_segment;
-use crate::sim::dataproc::processes::{Owner, ProcessRow, Submission};
+use crate::sim::dataproc::spark::Submission;
+use crate::sim::dataproc::spark::processes::{ProcessRow, Workload};
 use crate::sim::platform::storage::split_uri;
 
 const ARCHIVE_LINKS: &str = "dataproc.emulator.ArchiveLinks";
@@ -39,7 +40,7 @@ impl Runner {
         // A file, because a command line would show the token to other users.
         let defaults = [
             ("spark.ui.enabled", "false"),
-            ("spark.eventLog.enabled", if row.event_log.is_some() { "true" } else { "false" }),
+            ("spark.eventLog.enabled", if row.writes_event_log { "true" } else { "false" }),
             ("spark.eventLog.dir", &format!("file://{}", events.display())),
             ("spark.eventLog.rolling.enabled", "false"),
             ("spark.eventLog.compress", "false"),
@@ -88,7 +89,7 @@ impl Runner {
         }
         command.arg(main_file.as_ref().map_or("spark-internal".into(), localize)).args(args);
         let mut command = self.with_client_variables(command, row, work).await?;
-        if matches!(row.owner, Owner::Batch(_)) {
+        if matches!(row.owner, Workload::Batch(_)) {
             command.env("DATAPROC_WORKLOAD_TYPE", "batch");
         }
         command.envs(environment);

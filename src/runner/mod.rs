@@ -1,4 +1,4 @@
-//! `--runner spark`: keeps one real process running for each process row of the world.
+//! `--runner spark`: keeps one real process running for each process row of any project.
 
 mod child;
 mod history;
@@ -29,7 +29,8 @@ pub struct Options {
     /// Where Spark finds Cloud Storage.
     pub storage_url: String,
     pub token: Option<String>,
-    /// Or a Google client in a workload's code would reach Google, as the user.
+    /// Sets the variables that send Google's clients in a workload's own code to the emulator. Without
+    /// them, those would reach Google with the user's credentials.
     pub point_clients_here: Arc<SetVariables>,
 }
 
@@ -72,15 +73,16 @@ impl Runner {
     async fn supervise(self: Arc<Self>) {
         let (mut changes, mut tasks) = (self.engine.changes(), HashMap::new());
         loop {
-            let world = self.engine.world();
-            tasks.retain(|key: &Arc<str>, _| world.processes.find(key).is_some());
-            for row in world.processes.under("") {
+            let worlds = self.engine.loaded_worlds();
+            let rows = || worlds.iter().flat_map(|world| world.processes.all());
+            tasks.retain(|key: &Arc<str>, _| rows().any(|row| row.key() == key));
+            for row in rows() {
                 tasks.entry(row.key().clone()).or_insert_with(|| {
                     AbortOnDropHandle::new(tokio::spawn(workload::run(self.clone(), row.clone())))
                 });
             }
-            self.history_servers.keep_those_of(&world);
-            drop(world);
+            self.history_servers.keep_those_of(&worlds);
+            drop(worlds);
             if changes.changed().await.is_err() {
                 return;
             }

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use futures_util::{TryStreamExt, future, stream};
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
@@ -14,10 +15,10 @@ use super::Runner;
 use super::child::{self, Child};
 use super::spool::{PIECE, Spool};
 use crate::api::names::project_of;
-use crate::sim::dataproc::history::{Application, Reader};
-use crate::sim::dataproc::processes::{self, Owner, ProcessRow, Report};
-use crate::sim::platform::output::Output;
-use crate::sim::platform::storage::Content;
+use crate::sim::dataproc::spark::processes::{self, ProcessRow, Report, Workload};
+use crate::sim::dataproc::spark::{Application, Reader};
+use crate::sim::kernel::Blob;
+use crate::sim::platform::storage::Output;
 use crate::sim::{Caller, Row, Txn};
 
 struct Process<'a> {
@@ -31,8 +32,7 @@ pub async fn run(runner: Arc<Runner>, row: ProcessRow) {
         .perform()
         .await
         .unwrap_or_else(|error| Report { cause: Some(format!("{error:#}")), ..Report::default() });
-    let log = report.event_log.as_ref().map(|(content, _)| content.clone());
-    run.hand_over(log, move |txn, key| processes::exited(txn, key, report)).await;
+    _ = run.tell(move |txn, key| processes::exited(txn, key, report)).await;
 }
 
 impl Process<'_> {
@@ -49,28 +49,8 @@ impl Process<'_> {
             .await?)
     }
 
-    /// Offers `work` a blob, which is removed unless it says that it took it. That happens in a task
-    /// of its own, because `work` may well end this one.
-    async fn hand_over(
-        &self,
-        content: Option<Content>,
-        work: impl FnOnce(&mut Txn, &str) -> bool + Send + 'static,
-    ) {
-        let (engine, key) = (self.runner.engine.clone(), self.row.key().clone());
-        let offer = tokio::spawn(async move {
-            let own = key.clone();
-            let is_taken = engine
-                .write(project_of(&key), Caller::default(), move |txn| Ok(work(txn, &own)))
-                .await;
-            if let (Some(Content::Blob(blob)), Ok(false) | Err(_)) = (content, is_taken) {
-                engine.blobs().remove(&blob.id);
-            }
-        });
-        _ = offer.await;
-    }
-
     async fn perform(&self) -> Result<Report> {
-        let is_server = matches!(self.row.owner, Owner::Session(_));
+        let is_server = matches!(self.row.owner, Workload::Session(_));
         let slots = if is_server { &self.runner.server_slots } else { &self.runner.workload_slots };
         if slots.available_permits() == 0 {
             self.print("[dataproc-emulator] Waiting for another Spark process to end.".into())
@@ -114,30 +94,37 @@ impl Process<'_> {
         Ok(cause)
     }
 
+    /// Moves each part of the output to a blob once it is full, so that long output does not fill memory.
     async fn print(&self, text: String) -> Result<()> {
-        let Some((uri, text)) =
-            self.tell(move |txn, key| processes::print(txn, key, &text)).await?
-        else {
-            return Ok(());
-        };
-        let blobs = self.runner.engine.blobs();
-        let mut writer = blobs.writer()?;
-        writer.append(stream::iter([Ok(text.as_bytes().to_vec().into())])).await?;
-        let content = Content::Blob(writer.finish());
-        self.hand_over(Some(content.clone()), move |txn, _| Output::seal(txn, &uri, content)).await;
+        self.tell(move |txn, key| processes::print(txn, key, &text)).await?;
+        while let Some(part) = self.full_part().await? {
+            let part = self.runner.engine.blobs().write(stream::iter([Ok(part)])).await?;
+            self.tell(move |txn, key| processes::seal_output(txn, key, part)).await?;
+        }
         Ok(())
     }
 
+    async fn full_part(&self) -> Result<Option<Bytes>> {
+        let world = self.runner.engine.world(project_of(self.row.key())).await?;
+        let output = world.processes.find(self.row.key()).and_then(|row| match &row.owner {
+            Workload::Job(name) => Some(world.jobs.find(name.key())?.output()),
+            Workload::Batch(name) => Some(&world.batches.find(name.key())?.output),
+            Workload::Session(_) => None,
+        });
+        Ok(output.and_then(Output::full_part).map(|text| text.to_owned().into()))
+    }
+
     /// Of a program that made several contexts in turn, the last one's.
-    async fn read_event_log(&self, events: &Path) -> io::Result<Option<(Content, Application)>> {
+    async fn read_event_log(&self, events: &Path) -> io::Result<Option<(Arc<Blob>, Application)>> {
         let logs = std::fs::read_dir(events)?.flatten().map(|entry| entry.path());
         let Some(path) = logs.filter(|path| path.extension().is_none_or(|it| it != "crc")).max()
         else {
             return Ok(None);
         };
-        let (mut reader, mut writer) = (Reader::default(), self.runner.engine.blobs().writer()?);
+        let mut reader = Reader::default();
         let chunks = ReaderStream::with_capacity(tokio::fs::File::open(path).await?, PIECE);
-        writer.append(chunks.inspect_ok(|chunk| reader.feed(chunk))).await?;
-        Ok(Some((Content::Blob(writer.finish()), reader.finish())))
+        let blob =
+            self.runner.engine.blobs().write(chunks.inspect_ok(|chunk| reader.feed(chunk))).await?;
+        Ok(Some((blob, reader.finish())))
     }
 }

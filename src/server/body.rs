@@ -11,8 +11,12 @@ use serde_json::Value;
 
 use super::parts::header;
 use crate::api::{Result, Status, json};
+use crate::engine::off_the_workers_if;
 
 pub const MAX_BODY: usize = 10 * 1024 * 1024;
+
+/// Parsing one larger than this would keep an async worker from its other calls.
+pub const LARGE_BODY: usize = 64 * 1024;
 
 pub fn too_large() -> Status {
     Status::invalid(format!("Request payload size exceeds the limit: {MAX_BODY} bytes."))
@@ -26,14 +30,19 @@ pub async fn read(body: Body) -> Result<Bytes> {
 }
 
 pub async fn read_json(headers: &HeaderMap, body: Body) -> Result<Value> {
+    let bytes = read_plain(headers, body).await?;
+    off_the_workers_if(bytes.len() > LARGE_BODY, || json::parse(&bytes))
+}
+
+/// Google's Java clients compress what they send.
+pub async fn read_plain(headers: &HeaderMap, body: Body) -> Result<Bytes> {
     let bytes = read(body).await?;
     if header(headers, CONTENT_ENCODING) != Some("gzip") || bytes.is_empty() {
-        return json::parse(&bytes);
+        return Ok(bytes);
     }
-    // Google's Java clients compress what they send.
     let mut plain = Vec::new();
     match flate2::read::GzDecoder::new(&*bytes).take(MAX_BODY as u64 + 1).read_to_end(&mut plain) {
-        Ok(0..=MAX_BODY) => json::parse(&plain),
+        Ok(0..=MAX_BODY) => Ok(plain.into()),
         Ok(_) => Err(too_large()),
         Err(error) => Err(Status::invalid(format!("The body is not valid gzip: {error}."))),
     }

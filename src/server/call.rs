@@ -1,17 +1,29 @@
 //! The one pipeline that a Dataproc call goes through, whichever transport brought it:
-//! seed the project, apply faults, check IAM, run the method, and log the call.
+//! find the project, apply faults, check IAM, run the method, and log the call.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
 use scopeguard::ScopeGuard;
 
 use super::Server;
-use super::methods::{Action, Answer, Method, Prepared, Transport};
-use crate::api::names::{check_project, project_of};
-use crate::api::{Code, Status};
-use crate::sim::platform::{iam, logs, rules};
-use crate::sim::{Caller, Txn, View};
+use super::methods::{Action, Method, Prepared, Transport};
+use crate::api::names::project_of;
+use crate::api::{Code, Encoding, Result, Status};
+use crate::engine::{off_the_workers_if, wall_clock};
+use crate::sim::dataproc::audit;
+use crate::sim::platform::{iam, rules};
+use crate::sim::{Caller, Txn, World};
+
+/// A call that has been decoded.
+struct Call<'a> {
+    method: &'static Method,
+    resource: &'a str,
+    caller: Caller,
+    action: Action,
+    encoding: Encoding,
+}
 
 impl Server {
     /// `request` is the method's input as protobuf.
@@ -21,7 +33,8 @@ impl Server {
         transport: Transport,
         caller: Caller,
         request: Bytes,
-    ) -> Answer {
+        encoding: Encoding,
+    ) -> Result<Bytes> {
         let started = Instant::now();
         let Prepared { resource, action } = method.prepare(request.clone(), transport)?;
         if !resource.starts_with("projects/") {
@@ -30,12 +43,8 @@ impl Server {
             )));
         }
         let project = project_of(&resource);
-        check_project(project)?;
-        let id = || method.subject_id(&resource, &request);
-        let (time, is_plain) = self.engine.read(&caller, |view| {
-            let has_fault = rules::has_fault(view, project, method.name, id);
-            (view.now(project), !has_fault && !view.needs_seeding(project))
-        });
+        let world = self.engine.world(project).await?;
+        let time = world.project.clock.read(wall_clock());
         let log = |error: Option<&Status>| {
             method.counters.add(started.elapsed(), error.is_some());
             self.requests.record(project, time, method, transport, &request, error);
@@ -44,61 +53,52 @@ impl Server {
         let abandoned = scopeguard::guard((), |()| {
             log(Some(&Code::Cancelled.with("The client gave up before the reply.")))
         });
-        let answer = if is_plain {
-            self.perform(method, &resource, caller, action).await
+        let id = || method.subject_id(&resource, &request);
+        let call = Call { method, resource: &resource, caller, action, encoding };
+        let answer = if rules::has_fault(&world, method.name, id) {
+            Box::pin(self.perform_with_fault(call, id())).await
         } else {
-            Box::pin(self.perform_with_faults(method, &resource, id(), caller, action)).await
+            self.perform(call, world).await
         };
         ScopeGuard::into_inner(abandoned);
         log(answer.as_ref().err());
         if self.engine.settings().storage_endpoint.is_some() {
-            Box::pin(self.engine.exported()).await;
+            Box::pin(self.engine.exported(project)).await;
         }
         answer
     }
 
     /// Claiming a fault is a write, so racing calls get it exactly as often as its rule says.
-    /// That write also seeds a project on its first use.
-    async fn perform_with_faults(
-        &self,
-        method: &'static Method,
-        resource: &str,
-        id: String,
-        caller: Caller,
-        action: Action,
-    ) -> Answer {
-        let claim = self.engine.write(project_of(resource), caller.clone(), move |txn| {
-            Ok(rules::claim_fault(txn, method.name, &id))
+    async fn perform_with_fault(&self, call: Call<'_>, id: String) -> Result<Bytes> {
+        let (project, method) = (project_of(call.resource), call.method.name);
+        let claim = self.engine.write(project, call.caller.clone(), move |txn| {
+            Ok(rules::claim_fault(txn, method, &id))
         });
         let fault = claim.await?.unwrap_or_default();
         if !fault.after_apply {
             fault.strike().await?;
         }
-        let reply = self.perform(method, resource, caller, action).await?;
+        let reply = self.perform(call, self.engine.world(project).await?).await?;
         if fault.after_apply {
             fault.strike().await?;
         }
         Ok(reply)
     }
 
-    async fn perform(
-        &self,
-        method: &'static Method,
-        resource: &str,
-        caller: Caller,
-        action: Action,
-    ) -> Answer {
-        let authorize = |view: &View| {
-            method.permission.map_or(Ok(()), |permission| iam::require(view, permission, resource))
-        };
+    async fn perform(&self, call: Call<'_>, world: Arc<World>) -> Result<Bytes> {
+        let Call { method, resource, caller, action, encoding } = call;
+        let view = self.engine.view(&world, &caller);
+        method.permission.map_or(Ok(()), |permission| iam::require(&view, permission, resource))?;
         match action {
-            Action::Read(read) => {
-                self.engine.read(&caller, |view| authorize(view).and_then(|()| read(view)))
+            Action::Read { read, is_heavy } => {
+                off_the_workers_if(is_heavy, || Ok(read(&view)?.encode(encoding)))
             }
             Action::Write(write) => {
-                self.engine.read(&caller, authorize)?;
+                drop(world);
                 let target = resource.to_owned();
-                let audited = move |txn: &mut Txn| logs::audited(txn, method.name, &target, write);
+                let audited = move |txn: &mut Txn| {
+                    Ok(audit::audited(txn, method.name, &target, write)?.encode(encoding))
+                };
                 self.engine.write(project_of(resource), caller, audited).await
             }
         }

@@ -14,17 +14,19 @@ use crate::api::names::SessionName;
 use crate::api::{Code, Result, Status};
 use crate::engine::Engine;
 use crate::sim::Caller;
-use crate::sim::dataproc::processes::Owner;
 use crate::sim::dataproc::serverless::sessions;
+use crate::sim::dataproc::spark::processes::Workload;
 
 /// The path is the same for every session, so the host names it.
 pub async fn answer(server: &Server, caller: Caller, request: Request) -> Result<Response> {
-    let (engine, world) = (server.engine.clone(), server.engine.world());
-    let found = world.processes.under("").find_map(|row| {
-        let Owner::Session(name) = &row.owner else { return None };
-        let is_addressed =
-            caller.host.starts_with(&world.sessions.find(name.key())?.connect_host());
-        Some((name.clone(), row.port.filter(|_| is_addressed)?))
+    let engine = server.engine.clone();
+    let found = engine.loaded_worlds().iter().find_map(|world| {
+        world.processes.all().find_map(|row| {
+            let Workload::Session(name) = &row.owner else { return None };
+            let is_addressed =
+                caller.host.starts_with(&world.sessions.find(name.key())?.connect_host());
+            Some((name.clone(), row.port.filter(|_| is_addressed)?))
+        })
     });
     let (name, port) = found
         .ok_or_else(|| Code::NotFound.with("No Spark Connect server runs for this session."))?;
@@ -48,8 +50,8 @@ async fn bridge(
             let Message::Text(hex) = message else { continue };
             to_spark.write_all(&HEX.decode(hex.as_bytes())?).await?;
             let (project, own) = (name.location().project, name.clone());
-            if engine.read(&Caller::default(), |view| sessions::lifecycle::seems_idle(view, &name))
-            {
+            let world = engine.world(project).await?;
+            if sessions::lifecycle::seems_idle(&engine.view(&world, &Caller::default()), &name) {
                 engine
                     .write(project, Caller::default(), move |txn| {
                         sessions::lifecycle::note_use(txn, &own)

@@ -32,11 +32,14 @@ pub async fn answer(server: &Arc<Server>, caller: Caller, request: Request) -> R
     let handler = tower::service_fn(move |request: tonic::Request<Bytes>| {
         let (server, caller) = (server.clone(), caller.clone());
         async move {
-            let reply = server
-                .call(method, Transport::Grpc, caller, request.into_inner())
-                .await
-                .map_err(status)?;
-            Ok(tonic::Response::new(reply.encode(Encoding::Protobuf)))
+            let reply = server.call(
+                method,
+                Transport::Grpc,
+                caller,
+                request.into_inner(),
+                Encoding::Protobuf,
+            );
+            reply.await.map(tonic::Response::new).map_err(status)
         }
     });
     let mut grpc = Grpc::new(Verbatim)

@@ -7,14 +7,18 @@ use bytes::Bytes;
 use prost_reflect::{DynamicMessage, MethodDescriptor};
 use serde_json::Value;
 
+use super::body::LARGE_BODY;
 use super::prometheus::CallCounters;
 use crate::api;
 use crate::api::names::last_segment;
-use crate::api::{Code, Encoding, ROUTES, Reply, Request, Result, Status, json};
+use crate::api::{Code, Encoding, ROUTES, Reply, Request, Result, Status, json, longrunning, v1};
+use crate::engine::off_the_workers_if;
 use crate::sim::dataproc::history::analysis;
 use crate::sim::dataproc::serverless::{batches, sessions, templates};
-use crate::sim::dataproc::{autoscaling, clusters, jobs, metrics, node_groups, workflows};
-use crate::sim::platform::{iam, logs, operations};
+use crate::sim::dataproc::{
+    clusters, iam_policies, jobs, monitoring, node_groups, operation_methods, policies, workflows,
+};
+use crate::sim::platform::logs;
 use crate::sim::{Txn, View};
 
 macro_rules! methods {
@@ -28,7 +32,7 @@ fn table() -> Vec<(&'static str, Handler, Option<&'static str>)> {
     methods! {
         CreateCluster: write clusters::create_cluster, needs "clusters.create";
         GetCluster: read clusters::get_cluster, needs "clusters.get";
-        ListClusters: read clusters::list_clusters, needs "clusters.list";
+        ListClusters: list clusters::list_clusters, needs "clusters.list";
         UpdateCluster: write clusters::update_cluster, needs "clusters.update";
         DeleteCluster: write clusters::delete_cluster, needs "clusters.delete";
         StopCluster: write clusters::stop_cluster, needs "clusters.stop";
@@ -43,30 +47,30 @@ fn table() -> Vec<(&'static str, Handler, Option<&'static str>)> {
         SubmitJob: write jobs::submit_job, needs "jobs.create";
         SubmitJobAsOperation: write jobs::submit_job_as_operation, needs "jobs.create";
         GetJob: read jobs::get_job, needs "jobs.get";
-        ListJobs: read jobs::list_jobs, needs "jobs.list";
+        ListJobs: list jobs::list_jobs, needs "jobs.list";
         UpdateJob: write jobs::update_job, needs "jobs.update";
         CancelJob: write jobs::cancel_job, needs "jobs.cancel";
         DeleteJob: write jobs::delete_job, needs "jobs.delete";
         CreateBatch: write batches::create_batch, needs "batches.create";
         GetBatch: read batches::get_batch, needs "batches.get";
-        ListBatches: read batches::list_batches, needs "batches.list";
+        ListBatches: list batches::list_batches, needs "batches.list";
         DeleteBatch: write batches::delete_batch, needs "batches.delete";
         AnalyzeBatch: write analysis::analyze_batch, needs "batches.analyze";
         CreateSession: write sessions::create_session, needs "sessions.create";
         GetSession: read sessions::get_session, needs "sessions.get";
-        ListSessions: read sessions::list_sessions, needs "sessions.list";
+        ListSessions: list sessions::list_sessions, needs "sessions.list";
         TerminateSession: write sessions::terminate_session, needs "sessions.terminate";
         DeleteSession: write sessions::delete_session, needs "sessions.delete";
         CreateSessionTemplate: write templates::create_session_template, needs "sessionTemplates.create";
         GetSessionTemplate: read templates::get_session_template, needs "sessionTemplates.get";
-        ListSessionTemplates: read templates::list_session_templates, needs "sessionTemplates.list";
+        ListSessionTemplates: list templates::list_session_templates, needs "sessionTemplates.list";
         UpdateSessionTemplate: write templates::update_session_template, needs "sessionTemplates.update";
         DeleteSessionTemplate: write templates::delete_session_template, needs "sessionTemplates.delete";
-        CreateAutoscalingPolicy: write autoscaling::create_autoscaling_policy, needs "autoscalingPolicies.create";
-        GetAutoscalingPolicy: read autoscaling::get_autoscaling_policy, needs "autoscalingPolicies.get";
-        ListAutoscalingPolicies: read autoscaling::list_autoscaling_policies, needs "autoscalingPolicies.list";
-        UpdateAutoscalingPolicy: write autoscaling::update_autoscaling_policy, needs "autoscalingPolicies.update";
-        DeleteAutoscalingPolicy: write autoscaling::delete_autoscaling_policy, needs "autoscalingPolicies.delete";
+        CreateAutoscalingPolicy: write policies::create_autoscaling_policy, needs "autoscalingPolicies.create";
+        GetAutoscalingPolicy: read policies::get_autoscaling_policy, needs "autoscalingPolicies.get";
+        ListAutoscalingPolicies: read policies::list_autoscaling_policies, needs "autoscalingPolicies.list";
+        UpdateAutoscalingPolicy: write policies::update_autoscaling_policy, needs "autoscalingPolicies.update";
+        DeleteAutoscalingPolicy: write policies::delete_autoscaling_policy, needs "autoscalingPolicies.delete";
         CreateWorkflowTemplate: write workflows::create_workflow_template, needs "workflowTemplates.create";
         GetWorkflowTemplate: read workflows::get_workflow_template, needs "workflowTemplates.get";
         ListWorkflowTemplates: read workflows::list_workflow_templates, needs "workflowTemplates.list";
@@ -74,18 +78,18 @@ fn table() -> Vec<(&'static str, Handler, Option<&'static str>)> {
         DeleteWorkflowTemplate: write workflows::delete_workflow_template, needs "workflowTemplates.delete";
         InstantiateWorkflowTemplate: write workflows::instantiate_workflow_template, needs "workflowTemplates.instantiate";
         InstantiateInlineWorkflowTemplate: write workflows::instantiate_inline_workflow_template, needs "workflowTemplates.instantiateInline";
-        GetIamPolicy: read iam::get_iam_policy;
-        SetIamPolicy: write iam::set_iam_policy;
-        TestIamPermissions: read iam::test_iam_permissions;
-        GetOperation: read operations::get_operation, needs "operations.get";
-        ListOperations: read operations::list_operations, needs "operations.list";
-        CancelOperation: write operations::cancel_operation;
-        DeleteOperation: write operations::delete_operation, needs "operations.delete";
-        ListLogEntries: read logs::list_log_entries;
+        GetIamPolicy: read iam_policies::get_iam_policy;
+        SetIamPolicy: write iam_policies::set_iam_policy;
+        TestIamPermissions: read iam_policies::test_iam_permissions;
+        GetOperation: read operation_methods::get_operation, needs "operations.get";
+        ListOperations: list operation_methods::list_operations, needs "operations.list";
+        CancelOperation: write operation_methods::cancel_operation;
+        DeleteOperation: write operation_methods::delete_operation, needs "operations.delete";
+        ListLogEntries: scan logs::list_log_entries;
         ListLogs: read logs::list_logs;
-        ListTimeSeries: read metrics::list_time_series;
-        ListMetricDescriptors: read metrics::list_metric_descriptors;
-        GetMetricDescriptor: read metrics::get_metric_descriptor;
+        ListTimeSeries: scan monitoring::list_time_series;
+        ListMetricDescriptors: read monitoring::list_metric_descriptors;
+        GetMetricDescriptor: read monitoring::get_metric_descriptor;
     }
 }
 
@@ -116,7 +120,11 @@ pub struct Prepared {
 pub type Answer = Result<Box<dyn Reply>>;
 
 pub enum Action {
-    Read(Box<dyn FnOnce(&View) -> Answer + Send>),
+    /// A heavy one can take long, and so leaves the async workers.
+    Read {
+        read: Box<dyn FnOnce(&View) -> Answer + Send>,
+        is_heavy: bool,
+    },
     Write(Box<dyn FnOnce(&mut Txn) -> Answer + Send>),
 }
 
@@ -164,7 +172,8 @@ impl Method {
     }
 
     pub fn prepare(&self, request: Bytes, transport: Transport) -> Result<Prepared> {
-        self.handler.as_ref().ok_or_else(|| self.not_served())?(request, transport)
+        let handler = self.handler.as_ref().ok_or_else(|| self.not_served())?;
+        off_the_workers_if(request.len() > LARGE_BODY, || handler(request, transport))
     }
 
     /// Null if the protobuf is not a request of this method.
@@ -195,16 +204,55 @@ impl Method {
     }
 }
 
+/// A read of one resource.
 fn read<Q: Request, A: Reply>(method: fn(&View, Q) -> Result<A>) -> Handler {
+    weighed_read(method, |_| false)
+}
+
+/// A list that is quick unless it has a filter or long pages.
+fn list<Q: ListRequest, A: Reply>(method: fn(&View, Q) -> Result<A>) -> Handler {
+    weighed_read(method, Q::is_heavy)
+}
+
+/// A read that can go through all of a project's history.
+fn scan<Q: Request, A: Reply>(method: fn(&View, Q) -> Result<A>) -> Handler {
+    weighed_read(method, |_| true)
+}
+
+fn weighed_read<Q: Request, A: Reply>(
+    method: fn(&View, Q) -> Result<A>,
+    is_heavy: fn(&Q) -> bool,
+) -> Handler {
     Box::new(move |bytes, _| {
         let request: Q = decode(bytes)?;
-        let resource = request.resource();
-        Ok(Prepared {
-            resource,
-            action: Action::Read(Box::new(move |view| Ok(Box::new(method(view, request)?)))),
-        })
+        let (resource, is_heavy) = (request.resource(), is_heavy(&request));
+        let read = Box::new(move |view: &View| Ok(Box::new(method(view, request)?) as _));
+        Ok(Prepared { resource, action: Action::Read { read, is_heavy } })
     })
 }
+
+trait ListRequest: Request {
+    fn is_heavy(&self) -> bool;
+}
+
+macro_rules! list_requests {
+    ($($request:ty),*) => {$(
+        impl ListRequest for $request {
+            fn is_heavy(&self) -> bool {
+                !self.filter.is_empty() || self.page_size > 200
+            }
+        }
+    )*};
+}
+
+list_requests!(
+    v1::ListBatchesRequest,
+    v1::ListClustersRequest,
+    v1::ListJobsRequest,
+    v1::ListSessionTemplatesRequest,
+    v1::ListSessionsRequest,
+    longrunning::ListOperationsRequest
+);
 
 fn write<Q: Request, A: Reply>(method: fn(&mut Txn, Q) -> Result<A>) -> Handler {
     Box::new(move |bytes, transport| {

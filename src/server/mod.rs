@@ -34,7 +34,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::grpc::Verbatim;
 pub use self::identity::access_token;
 use crate::api::{Result, Status};
-use crate::engine::Engine;
+use crate::engine::{Engine, off_the_workers};
 use crate::runner::Runner;
 use crate::store::Secrets;
 
@@ -50,7 +50,7 @@ pub struct Server {
     engine: Engine,
     options: Options,
     keys: identity::Keys,
-    uploads: storage::Uploads,
+    uploads: storage::UploadSessions,
     requests: requests::RequestLog,
     summaries: gateway::history::Summaries,
     runner: Option<Arc<Runner>>,
@@ -143,10 +143,11 @@ impl Server {
             }
             "_emulator" => Box::pin(control::answer(self, caller, request)).await,
             "" | "console" => Ok(Box::pin(console::answer(self, caller, request)).await),
-            "healthz" => Ok("ok\n".into_response()),
+            "healthz" => self.engine.check_health().map(|()| "ok\n".into_response()),
             "tcp-over-websocket-bridge" => Box::pin(connect::answer(self, caller, request)).await,
             "metrics" if path.trim_end_matches('/') == "/metrics" => {
-                Ok(self.engine.read(&caller, prometheus::scrape))
+                let worlds = Box::pin(self.engine.worlds()).await;
+                Ok(off_the_workers(|| prometheus::scrape(&worlds)))
             }
             "gateway" => Box::pin(gateway::answer(self, caller, request)).await,
             _ => {

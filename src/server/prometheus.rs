@@ -1,6 +1,7 @@
 //! `/metrics`: the gauges of Cloud Monitoring as they stand now, and the server's own counters.
 
 use std::fmt::Write;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -10,11 +11,12 @@ use axum::response::{IntoResponse, Response};
 use heck::ToSnakeCase;
 
 use super::methods::Method;
-use crate::api::names::project_of;
-use crate::sim::dataproc::metrics::catalog::METRICS;
-use crate::sim::dataproc::metrics::samples::SampleRow;
-use crate::sim::dataproc::metrics::series::cluster_labels;
-use crate::sim::{Row, View};
+use crate::engine::wall_clock;
+use crate::sim::World;
+use crate::sim::dataproc::monitoring::catalog::METRICS;
+use crate::sim::dataproc::monitoring::samples::SampleRow;
+use crate::sim::dataproc::monitoring::series::cluster_labels;
+use crate::sim::platform::retention;
 
 #[derive(Default)]
 pub struct CallCounters {
@@ -31,15 +33,18 @@ impl CallCounters {
     }
 }
 
-pub fn scrape(view: &View) -> Response {
+pub fn scrape(worlds: &[Arc<World>]) -> Response {
     let mut text = String::new();
-    let clusters = view.clusters.under("").filter(|row| row.is_up() && !row.is_virtual());
-    let samples: Vec<_> =
-        clusters.map(|row| SampleRow::of(view, row, view.now(project_of(row.key())))).collect();
+    let samples = worlds.iter().flat_map(|world| {
+        let now = world.project.clock.read(wall_clock());
+        let clusters = world.clusters.all().filter(|row| row.is_up() && !row.is_virtual());
+        clusters.map(move |row| SampleRow::of(world, row, now))
+    });
+    let samples: Vec<_> = samples.collect();
     for metric in METRICS {
         let rows = samples.iter().flat_map(|sample| {
             metric.read(sample, sample.time).into_iter().map(move |(label, value)| {
-                let labels = cluster_labels(metric, sample, label);
+                let labels = cluster_labels(metric, &sample.cluster, label);
                 (labels.resource.into_iter().chain(labels.metric).collect(), value)
             })
         });
@@ -50,24 +55,17 @@ pub fn scrape(view: &View) -> Response {
         Method::all().filter(|it| it.counters.calls.load(Relaxed) > 0).collect();
     methods.sort_by_key(|method| method.name);
     let mut by_method = |name, read: fn(&CallCounters) -> f64| {
-        let rows =
-            methods.iter().map(|it| (vec![("method".into(), it.name.into())], read(&it.counters)));
+        let rows = methods.iter().map(|it| (vec![("method", it.name.into())], read(&it.counters)));
         family(&mut text, name, "counter", rows);
     };
     by_method("dataproc_emulator_requests_total", |it| it.calls.load(Relaxed) as f64);
     by_method("dataproc_emulator_request_errors_total", |it| it.errors.load(Relaxed) as f64);
     by_method("dataproc_emulator_request_seconds_total", |it| it.nanos.load(Relaxed) as f64 / 1e9);
-    let dropped = view.projects.under("").flat_map(|row| {
-        [("log_entries", row.tally.dropped_entries), ("metric_samples", row.tally.dropped_samples)]
-            .map(|(kind, count)| {
-                (
-                    vec![
-                        ("project_id".into(), project_of(row.key()).into()),
-                        ("kind".into(), kind.into()),
-                    ],
-                    count as f64,
-                )
-            })
+    let dropped = worlds.iter().flat_map(|world| {
+        [retention::LOG_ENTRIES, retention::METRIC_SAMPLES].map(|kind| {
+            let labels = vec![("project_id", world.project.id.to_string()), ("kind", kind.into())];
+            (labels, retention::dropped(world, kind) as f64)
+        })
     });
     family(&mut text, "dataproc_emulator_dropped_total", "counter", dropped);
     ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text).into_response()
@@ -77,7 +75,7 @@ fn family(
     text: &mut String,
     name: &str,
     kind: &str,
-    rows: impl Iterator<Item = (Vec<(String, String)>, f64)>,
+    rows: impl Iterator<Item = (Vec<(&'static str, String)>, f64)>,
 ) {
     for (position, (labels, value)) in rows.enumerate() {
         if position == 0 {

@@ -1,45 +1,15 @@
-//! The simulation of Dataproc. It does no I/O: time and randomness come in through
-//! [`Inputs`], and a new [`World`] comes out.
+//! The simulation of Dataproc. It does no I/O: a project's [`World`] and the [`Inputs`] go in, and a
+//! new world comes out. `docs/architecture.md` describes its layers.
 
 pub mod catalog;
-pub mod clock;
 pub mod controls;
 pub mod dataproc;
-mod kernel;
+pub mod kernel;
 pub mod platform;
+mod reactions;
 pub mod seeds;
 pub mod settings;
+mod tables;
 
-use std::hash::{BuildHasher, Hash};
-
-pub use kernel::{
-    Caller, Clock, Index, Inputs, ProjectRow, Record, Resource, Row, Table, Txn, View, World,
-};
-use md5::{Digest, Md5};
-
-/// The same in every run and release, for values that Google derives from a project or a name.
-pub fn stable_hash(text: &str) -> u64 {
-    u128::from_be_bytes(Md5::digest(text).into()) as u64
-}
-
-/// Quick, and may change between releases, so it is only for what is never stored.
-fn index_hash(value: impl Hash) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(value)
-}
-
-/// Sorts beside the other hashes of its `scope`, so that a change to one scope touches few tree nodes.
-fn index_hash_within(scope: impl Hash, value: impl Hash) -> u64 {
-    (index_hash(&scope) << 32) | (index_hash((scope, value)) >> 32)
-}
-
-/// Twelve digits, as Google's project numbers have.
-pub fn project_number(project: &str) -> u64 {
-    100_000_000_000 + stable_hash(project) % 900_000_000_000
-}
-
-/// Sets a text field that the caller left empty.
-fn fill(field: &mut String, default: impl Into<String>) {
-    if field.is_empty() {
-        *field = default.into();
-    }
-}
+pub use kernel::{Caller, Inputs, Resource, Row, Table, Txn, View};
+pub use tables::{Index, World};

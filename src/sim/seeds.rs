@@ -1,6 +1,6 @@
 //! What the config puts into a project when it is first used, and again when it is reset.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::api::names::{Location, check_project};
 use crate::api::v1::{
@@ -8,18 +8,18 @@ use crate::api::v1::{
     CreateWorkflowTemplateRequest, SessionTemplate, WorkflowTemplate,
 };
 use crate::api::{CachedMessage, Code, Result, Status, Time};
-use crate::sim::clock::has_work_in_flight;
+use crate::sim::Txn;
+use crate::sim::controls::clock::has_work_in_flight;
 use crate::sim::dataproc::serverless::templates as session_templates;
-use crate::sim::dataproc::{autoscaling, clusters, workflows};
+use crate::sim::dataproc::{clusters, policies, workflows};
+use crate::sim::kernel::Clock;
 use crate::sim::platform::quotas::{self, Quotas};
 use crate::sim::platform::rules::{self, Rule};
 use crate::sim::platform::storage::{self, Content};
-use crate::sim::{Clock, ProjectRow, Txn, View};
+use crate::sim::settings::SeededBuckets;
 
 /// Owns the seeded buckets that name no project, since a bucket's name is global.
 pub const SHARED_PROJECT: &str = "shared-seeds";
-/// In a bucket's name, gives each project a bucket of its own.
-const PLACEHOLDER: &str = "{project}";
 
 #[derive(Clone, Default)]
 pub struct Seeds {
@@ -51,6 +51,13 @@ pub enum Item {
     Quotas(Quotas),
 }
 
+pub struct SeededBucket<'a> {
+    pub name: String,
+    /// The project that owns it, unless it exists already.
+    pub project: &'a str,
+    pub objects: &'a [(String, Content)],
+}
+
 impl Seeds {
     /// Planting passes over what exists, which would hide a second seed of one name.
     pub fn check(&self) -> Result<()> {
@@ -76,30 +83,58 @@ impl Seeds {
         Ok(())
     }
 
-    fn buckets(&self) -> impl Iterator<Item = &str> {
-        self.all.iter().filter_map(|seed| match &seed.item {
-            Item::Bucket { name, .. } => Some(name.as_str()),
+    pub fn bucket_names(&self) -> SeededBuckets {
+        let names = self.all.iter().filter_map(|seed| match &seed.item {
+            Item::Bucket { name, .. } => Some(name.clone()),
             _ => None,
+        });
+        SeededBuckets(names.collect())
+    }
+
+    /// The buckets that come with `project`. A reset also puts back the objects of shared ones.
+    pub fn buckets_of<'a>(
+        &'a self,
+        project: &'a str,
+        is_reset: bool,
+    ) -> impl Iterator<Item = Result<SeededBucket<'a>>> {
+        let seeds = self
+            .all
+            .iter()
+            .filter(move |seed| seed.is_for(project) || is_reset && seed.is_shared());
+        seeds.filter_map(move |seed| {
+            let Item::Bucket { name, objects } = &seed.item else { return None };
+            let name =
+                name.replace(SeededBuckets::PLACEHOLDER, &project.to_lowercase().replace(':', "-"));
+            let checked = objects.iter().try_for_each(|(name, _)| storage::check_object_name(name));
+            let checked =
+                storage::check_bucket_name(&name).and(checked).map_err(|error| seed.blame(error));
+            let project = if seed.is_shared() { SHARED_PROJECT } else { project };
+            Some(checked.map(|()| SeededBucket { name, project, objects }))
         })
     }
 
-    /// Such a blob stays when its object goes, for the next reset.
-    pub fn uses_blob(&self, id: &str) -> bool {
-        let is_it = |(_, content): &(String, Content)| matches!(content, Content::Blob(blob) if *blob.id == *id);
-        self.all.iter().any(
-            |seed| matches!(&seed.item, Item::Bucket { objects, .. } if objects.iter().any(is_it)),
-        )
-    }
-
-    pub fn has_bucket(&self, bucket: &str) -> bool {
-        self.buckets().any(|name| name == bucket) || self.project_of_bucket(bucket).is_some()
-    }
-
-    /// The project whose own seeded bucket has this name.
-    pub fn project_of_bucket<'a>(&self, bucket: &'a str) -> Option<&'a str> {
-        self.buckets()
-            .filter_map(|name| name.split_once(PLACEHOLDER))
-            .find_map(|(start, end)| bucket.strip_prefix(start)?.strip_suffix(end))
+    /// Plants everything but buckets. Resources that exist are left alone.
+    pub fn plant(&self, txn: &mut Txn) -> Result<()> {
+        txn.seed(self.digest, |txn| {
+            let earlier_rules = rules::remove(txn, |row| row.is_seeded);
+            quotas::remove_seeded(txn);
+            let project = txn.project.id.clone();
+            for seed in self.all.iter().filter(|seed| seed.is_for(&project)) {
+                match plant_one(txn, &project, seed) {
+                    Err(error) if error.code != Code::AlreadyExists => {
+                        return Err(seed.blame(error));
+                    }
+                    _ => {}
+                }
+            }
+            // Rules that are as they were keep their counts, and their place among those added since.
+            let planted = txn.rules.all().filter(|row| row.is_seeded);
+            if planted.map(|row| &row.rule).eq(earlier_rules.iter().map(|row| &row.rule)) {
+                rules::remove(txn, |row| row.is_seeded);
+                earlier_rules.into_iter().for_each(|row| txn.put(row));
+            }
+            Ok(())
+        })
     }
 
     /// The projects to seed at start-up.
@@ -115,58 +150,30 @@ impl Seed {
         Status { message: format!("{}: {}", self.origin, error.message), ..error }
     }
 
-    fn is_shared(&self) -> bool {
-        self.project.is_none()
-            && matches!(&self.item, Item::Bucket { name, .. } if !name.contains(PLACEHOLDER))
-    }
-}
-
-impl View<'_> {
-    pub fn needs_seeding(&self, project: &str) -> bool {
-        let row = self.projects.find(&ProjectRow::key_for(project));
-        row.map_or(0, |row| row.seeded) != self.settings.seeds.digest
-    }
-}
-
-/// Resources that exist are left alone. A reset also puts back the objects of shared buckets.
-pub(super) fn plant(txn: &mut Txn, is_reset: bool) -> Result<()> {
-    let earlier_rules = rules::remove(txn, |row| row.is_seeded);
-    quotas::remove_seeded(txn);
-    let project = txn.project().to_owned();
-    let is_wanted = |seed: &&Seed| match &seed.project {
-        Some(own) => *own == project,
-        None if project == SHARED_PROJECT => seed.is_shared(),
-        None => is_reset || !seed.is_shared(),
-    };
-    for seed in txn.settings.seeds.all.iter().filter(is_wanted) {
-        match plant_one(txn, &project, seed) {
-            Err(error) if error.code != Code::AlreadyExists => return Err(seed.blame(error)),
-            _ => {}
+    fn is_for(&self, project: &str) -> bool {
+        match &self.project {
+            Some(own) => own == project,
+            None => self.is_shared() == (project == SHARED_PROJECT),
         }
     }
-    // Rules that are as they were keep their counts, and their place among those added since.
-    let planted = rules::of(txn, &project).filter(|row| row.is_seeded);
-    if planted.map(|row| &row.rule).eq(earlier_rules.iter().map(|row| &row.rule)) {
-        rules::remove(txn, |row| row.is_seeded);
-        earlier_rules.into_iter().for_each(|row| txn.put(row));
+
+    fn is_shared(&self) -> bool {
+        self.project.is_none()
+            && matches!(&self.item, Item::Bucket { name, .. } if !name.contains(SeededBuckets::PLACEHOLDER))
     }
-    Ok(())
 }
 
 fn plant_one(txn: &mut Txn, project: &str, seed: &Seed) -> Result<()> {
     let location = Location::new(project, &seed.region)?;
     let parent = format!("projects/{project}/locations/{}", seed.region);
     match &seed.item {
-        Item::FreezeAt(_) if txn.own_clock() != Clock::default() || has_work_in_flight(txn) => {
+        Item::FreezeAt(_) if txn.project.clock != Clock::default() || has_work_in_flight(txn) => {
             Ok(())
         }
         Item::FreezeAt(time) => txn.set_clock(*time, true),
-        Item::Bucket { name, objects } => plant_bucket(
-            txn,
-            &name.replace(PLACEHOLDER, &project.to_lowercase().replace(':', "-")),
-            objects,
-        ),
-        Item::Policy(policy) => autoscaling::create_autoscaling_policy(
+        // The engine plants these, since they are not in any world.
+        Item::Bucket { .. } => Ok(()),
+        Item::Policy(policy) => policies::create_autoscaling_policy(
             txn,
             CreateAutoscalingPolicyRequest { parent, policy: Some((**policy).clone()) },
         )
@@ -190,26 +197,4 @@ fn plant_one(txn: &mut Txn, project: &str, seed: &Seed) -> Result<()> {
             Ok(())
         }
     }
-}
-
-fn plant_bucket(txn: &mut Txn, bucket: &str, objects: &[(String, Content)]) -> Result<()> {
-    storage::check_bucket_name(bucket)?;
-    storage::ensure_bucket(txn, bucket);
-    let names: BTreeSet<_> = objects.iter().map(|(name, _)| name.as_str()).collect();
-    let stored = txn.objects.under(&txn.bucket(bucket)?.object_key(""));
-    let dropped: Vec<_> =
-        stored.filter(|it| it.is_seeded && !names.contains(it.name())).cloned().collect();
-    dropped.iter().for_each(|object| storage::delete_object(txn, object));
-    for (name, content) in objects {
-        storage::check_object_name(name)?;
-        if !txn
-            .object(bucket, name)
-            .is_ok_and(|it| it.is_seeded && it.content.digest() == content.digest())
-        {
-            let mut object = storage::put_object(txn, bucket, name, content.clone(), None)?;
-            object.is_seeded = true;
-            txn.put(object);
-        }
-    }
-    Ok(())
 }

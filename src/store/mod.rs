@@ -1,76 +1,181 @@
-//! What is on disk: rows in SQLite, and uploaded content in blob files.
+//! What is on disk: records in SQLite, and uploaded content in blob files. The methods of [`Store`]
+//! block, so they are called away from the async workers.
 
 mod blobs;
+mod data_dir;
 mod database;
+pub mod format_1;
 mod secrets;
 
-use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
 pub use blobs::{BlobWriter, Blobs};
-pub use database::Database;
+use data_dir::DataDir;
+use database::Database;
+pub use database::{Change, StoredRecord};
+use itertools::Itertools;
 pub use secrets::Secrets;
 
-use crate::sim::World;
+use crate::api::{Result, Status};
+use crate::sim::kernel::{Blob, BlobCounts, OpenBlob, Record};
 
-/// Everything that was stored, and the means to store more.
+/// The scope of the records that wait to go to `--storage-endpoint`. No project has this name.
+pub const OUTBOX_SCOPE: &str = "/outbox";
+pub const OUTBOX_KIND: &str = "exports";
+
+pub fn bucket_scope(bucket: &str) -> Arc<str> {
+    ["gs://", bucket].concat().into()
+}
+
 pub struct Store {
-    pub world: World,
     pub blobs: Blobs,
     pub secrets: Secrets,
-    pub disk: Option<(Database, DataDir)>,
+    disk: Option<Disk>,
 }
+
+struct Disk {
+    database: Database,
+    directory: DataDir,
+}
+
+/// The blobs that a commit has stopped referring to. Give them to [`Store::collect`] once the
+/// state that had them is dropped.
+#[must_use]
+pub struct FreedBlobs(pub Vec<Arc<str>>);
 
 impl Store {
     /// With no `data_dir`, nothing outlives the process.
-    pub async fn open(data_dir: Option<&Path>) -> Result<Self> {
-        let Some(dir) = data_dir.map(DataDir::lock).transpose()? else {
-            return Ok(Self {
-                world: World::default(),
-                blobs: Blobs::Temporary(Default::default()),
-                secrets: Secrets(None),
-                disk: None,
-            });
+    pub async fn open(data_dir: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(directory) = data_dir.map(DataDir::lock).transpose()? else {
+            return Ok(Self { blobs: Blobs::new(None)?, secrets: Secrets(None), disk: None });
         };
-        let mut database = Database::open(&dir.path.join("state.sqlite")).await?;
-        let (world, blobs) = (database.load().await?, Blobs::In(dir.path.join("blobs")));
-        blobs.sweep(|id| world.index.storage.uses_blob(id));
+        let database = Database::open(&directory.database_path()).await?;
+        directory.watch_database()?;
         Ok(Self {
-            world,
-            blobs,
-            secrets: Secrets(Some(dir.path.clone())),
-            disk: Some((database, dir)),
+            blobs: Blobs::new(Some(&directory.path))?,
+            secrets: Secrets(Some(directory.path.clone())),
+            disk: Some(Disk { database, directory }),
         })
     }
-}
 
-/// A data directory that this process has to itself for as long as the value lives.
-pub struct DataDir {
-    path: PathBuf,
-    _lock: File,
-}
+    pub fn is_durable(&self) -> bool {
+        self.disk.is_some()
+    }
 
-impl DataDir {
-    fn lock(path: &Path) -> Result<Self> {
-        let context = || format!("cannot use the data directory {}", path.display());
-        if !path.exists() {
-            fs::create_dir_all(path).with_context(context)?;
-            // The default directory lands inside the user's repository.
-            fs::write(path.join(".gitignore"), "*\n").with_context(context)?;
+    /// What start-up needs to know without loading a project or a bucket.
+    pub fn overview(&self) -> Result<Vec<StoredRecord>> {
+        self.disk
+            .as_ref()
+            .map_or(Ok(Vec::new()), |disk| disk.database.overview().map_err(unreadable))
+    }
+
+    /// Gives `load` each record of `scope`, in the order of `kinds`.
+    pub fn load(
+        &self,
+        scope: &str,
+        kinds: &[&str],
+        mut load: impl FnMut(&str, &str, OpenBlob) -> Result<(), String>,
+    ) -> Result<()> {
+        let Some(Disk { database, .. }) = &self.disk else { return Ok(()) };
+        let present = database.kinds_in(scope).map_err(unreadable)?;
+        if let Some(kind) =
+            present.iter().find(|kind| *kind != BlobCounts::KIND && !kinds.contains(&kind.as_str()))
+        {
+            return Err(unreadable(format_args!(
+                "a newer version of the emulator has stored '{kind}' in {scope}"
+            )));
         }
-        let lock = File::options()
-            .create(true)
-            .append(true)
-            .open(path.join("lock"))
-            .with_context(context)?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self { path: path.into(), _lock: lock }),
-            Err(TryLockError::WouldBlock) => bail!(
-                "another emulator is using the data directory {}; stop it, or pass --data-dir or --ephemeral",
-                path.display()
-            ),
-            Err(TryLockError::Error(error)) => Err(error).with_context(context),
+        let open = |blob: &Blob| Ok(self.blobs.hold(blob.id()));
+        for kind in kinds.iter().filter(|kind| present.iter().any(|it| it == *kind)) {
+            for record in database.read(scope, kind).flatten_ok() {
+                let record = record.map_err(unreadable)?;
+                load(kind, record.json(), &open).map_err(|cause| {
+                    unreadable(format_args!(
+                        "the stored row {} of {scope} is damaged ({cause}); a reset drops it",
+                        record.key()
+                    ))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Empties the `cleared` scopes and then stores `changes`: all of that, or none.
+    pub fn commit(
+        &self,
+        cleared: &[Arc<str>],
+        changes: impl Iterator<Item = Change>,
+    ) -> Result<FreedBlobs> {
+        let Some(Disk { database, directory }) = &self.disk else {
+            return Ok(FreedBlobs(Vec::new()));
+        };
+        let mut freed = Vec::new();
+        for record in
+            cleared.iter().flat_map(|scope| database.read(scope, BlobCounts::KIND)).flatten_ok()
+        {
+            freed.push(record.map_err(unwritable)?.key().into());
+        }
+        let changes = changes.map(|change| {
+            match &change.1 {
+                // A row must not reach the disk before the content that it names.
+                Record { kind: BlobCounts::KIND, key, json: Some(_) } => self.blobs.sync(key)?,
+                Record { kind: BlobCounts::KIND, key, json: None } => freed.push(key.clone()),
+                _ => {}
+            }
+            Ok(change)
+        });
+        let committed = database.commit(cleared, changes);
+        directory.check().map_err(unwritable)?;
+        committed.map_err(unwritable)?;
+        Ok(FreedBlobs(freed))
+    }
+
+    /// Removes the files of those blobs that nothing needs any more.
+    pub fn collect(&self, FreedBlobs(mut ids): FreedBlobs) {
+        ids.retain(|id| !self.blobs.is_held(id));
+        if let Some(Disk { database, directory }) = &self.disk {
+            // A load may have taken a hold in the meantime.
+            ids.retain(|id| {
+                database.needs_blob(id).is_ok_and(|needed| !needed) && !self.blobs.is_held(id)
+            });
+            // After a power cut, a commit that was lost would bring back rows that need them.
+            if ids.is_empty() || directory.sync_commits().is_err() {
+                return;
+            }
+        }
+        ids.iter().for_each(|id| self.blobs.remove(id));
+    }
+
+    /// Removes the files that a crash left unused.
+    pub fn sweep(&self) {
+        self.collect(FreedBlobs(self.blobs.list()));
+    }
+
+    /// Fails if writes can no longer be kept.
+    pub fn check(&self) -> Result<()> {
+        self.disk.as_ref().map_or(Ok(()), |disk| disk.directory.check().map_err(unwritable))
+    }
+
+    pub fn close(&self) {
+        self.blobs.close();
+        if let Some(Disk { database, directory }) = &self.disk {
+            if let Err(error) = database.close() {
+                tracing::warn!("cannot close the database: {error}");
+            }
+            directory.release_path();
         }
     }
+}
+
+/// Not UNAVAILABLE, which clients would retry for minutes.
+fn unwritable(cause: impl Display) -> Status {
+    Status::precondition(format!(
+        "The emulator cannot write to its data directory, and changed nothing: {cause}"
+    ))
+}
+
+fn unreadable(cause: impl Display) -> Status {
+    Status::precondition(format!("The emulator cannot read its data directory: {cause}"))
 }

@@ -131,8 +131,6 @@ DAMAGE = {
     "header": (overwrite(0), "not a database"),
     "pages": (overwrite(4096), "malformed"),
     "cut short": (lambda path: path.write_bytes(path.read_bytes()[:-4096]), "malformed"),
-    "row": (execute("UPDATE rows SET json = '{' WHERE key LIKE '%/clusters/c'"), "is damaged"),
-    "unknown kind": (execute("UPDATE rows SET kind = 'new' WHERE kind = 'clusters'"), "newer"),
     "newer": (execute(NEWER), "newer version"),
 }
 
@@ -156,6 +154,26 @@ def test_an_unusable_database_is_a_one_line_error_and_is_left_alone(tmp_path, ki
     [line] = done.stderr.splitlines()
     assert line.count(phrase) == 1
     assert contents().items() >= before.items()
+
+
+@pytest.mark.parametrize(
+    ("change", "phrase"), [("json = '{'", "is damaged"), ("kind = 'new'", "newer version")]
+)
+def test_a_damaged_row_stops_only_its_project_until_a_reset(tmp_path, change, phrase):
+    other = CLUSTERS.replace("/p/", "/q/")
+    with Server(f"--data-dir={tmp_path}") as server:
+        for path in [CLUSTERS, other]:
+            server.call(path, {"clusterName": "c"})
+    statement = f"UPDATE records SET {change} WHERE scope = 'p' AND kind = 'clusters'"
+    execute(statement)(tmp_path / "state.sqlite")
+    with Server(f"--data-dir={tmp_path}") as server:
+        assert phrase in refusal(send(server, "GET", CLUSTERS))
+        assert phrase in refusal(send(server, "POST", CLUSTERS, {"clusterName": "d"}))
+        server.call(f"{other}/c")
+        server.call("/_emulator/v1/projects/p:reset", {})
+        server.call(CLUSTERS, {"clusterName": "d"})
+    with Server(f"--data-dir={tmp_path}") as server:
+        assert cluster_names(server) == {"d"}
 
 
 def test_the_winner_of_racing_creates_is_the_one_that_is_stored(tmp_path):

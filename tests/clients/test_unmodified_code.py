@@ -101,7 +101,7 @@ def test_the_pytest_fixture_with_a_token_and_a_seeded_bucket(tmp_path, seeded):
     (tmp_path / "test_it.py").write_text(
         "def test_it(dataproc):\n"
         "    buckets = dataproc.control('GET', '/snapshot')['rows']['buckets']\n"
-        "    assert any(row['key'].endswith(dataproc.bucket) for row in buckets)\n"
+        "    assert any(row['name'] == dataproc.bucket for row in buckets)\n"
     )
     command = [sys.executable, "-m", "pytest", tmp_path]
     assert "1 passed" in run(command, os.environ | {"DATAPROC_EMULATOR_BINARY": BINARY})

@@ -104,49 +104,14 @@ fn the_clock_refuses_what_makes_no_sense() {
     assert!(text(&emulator.get("!/clock").ok()["time"]).starts_with("2030-01-01T00:0"));
 }
 
-/// Each directory under `stored` has a released version's data, and what that version answered.
-#[test]
-fn the_data_of_every_release_opens_whole() {
-    let releases =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/emulator/stored")).unwrap();
-    for release in releases.map(|entry| entry.unwrap().path()) {
-        let dir = TempDir::new().unwrap();
-        std::fs::copy(release.join("state.sqlite"), dir.path().join("state.sqlite")).unwrap();
-        std::fs::create_dir(dir.path().join("blobs")).unwrap();
-        for blob in std::fs::read_dir(release.join("blobs")).unwrap().flatten() {
-            std::fs::copy(blob.path(), dir.path().join("blobs").join(blob.file_name())).unwrap();
-        }
-        let emulator = start_in(&dir);
-        assert_eq!(
-            emulator.download("gs://bkt/main.py").unwrap(),
-            b"import signal; signal.pause()"
-        );
-        // Its TTL has passed since, but its process died first.
-        let abandoned = emulator.get("projects/real/locations/us-central1/batches/real").ok();
-        contains(text(&abandoned["stateMessage"]), "The emulator stopped");
-        assert_eq!(abandoned["stateTime"], abandoned["createTime"]);
-        let log = format!("/gateway/{LOCATION}/batches/done/sparkhistory/api/v1/applications");
-        has(&emulator.get(&log).ok(), json!([{"simulated": true}]));
-        let answers: Value =
-            serde_json::from_slice(&std::fs::read(release.join("answers.json")).unwrap()).unwrap();
-        for (path, answer) in answers.as_object().unwrap() {
-            has(&emulator.get(path).ok(), answer.clone());
-        }
-        assert_eq!(emulator.count_jobs("QUEUED"), 1);
-        emulator.advance("1h");
-        assert_eq!(emulator.get("~/jobs?jobStateMatcher=ACTIVE").ok(), json!({}));
-        assert_eq!(emulator.get("~/operations?filter=status.state=ACTIVE").ok(), json!({}));
-    }
-}
-
 #[test]
 fn time_goes_on_when_the_machines_clock_is_set_back() {
     let (settings, caller, mut world) = (Settings::default(), Caller::default(), World::default());
     let times = [5000, 1000, 1200].map(|micros| {
         let wall = Time::from_micros(micros);
-        let inputs = Inputs { settings: &settings, caller: &caller, wall, entropy: 0 };
+        let inputs = Inputs { settings: &settings, caller: &caller, wall, neighbours: &() };
         let now;
-        (world, now) = world.transact("p", inputs, |txn| Ok(txn.now())).unwrap();
+        (world, now) = world.transact(inputs, |txn| Ok(txn.now())).unwrap();
         now.micros()
     });
     assert_eq!(times, [5000, 5000, 5200]);

@@ -1,4 +1,4 @@
-use dataproc_emulator::sim::dataproc::history::Reader;
+use dataproc_emulator::sim::dataproc::spark::Reader;
 
 use crate::support::*;
 

@@ -20,6 +20,7 @@ mod metrics;
 mod node_groups;
 mod properties;
 mod proxy;
+mod released_formats;
 mod sessions;
 mod storage;
 mod support;

@@ -4,6 +4,8 @@
 mod expr;
 mod parse;
 
+use std::borrow::Cow;
+
 pub use expr::{Comparison, Expr, Operator};
 pub use parse::parse;
 
@@ -39,7 +41,7 @@ pub enum Source<R: 'static> {
         of: fn(&R) -> [&'static str; 2],
     },
     /// A map, asked about as `NAME.KEY`.
-    Labels(fn(&R) -> &StringMap),
+    Labels(fn(&R) -> Cow<'_, StringMap>),
 }
 
 /// An equality that an index can look up: field, label key (or nothing) and value.

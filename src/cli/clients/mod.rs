@@ -16,8 +16,8 @@ use tempfile::NamedTempFile;
 
 use super::remote::Remote;
 use crate::api::names::Location;
+use crate::sim::kernel::stable_hash;
 use crate::sim::settings::Home;
-use crate::sim::stable_hash;
 
 /// Each would let a client that misses the emulator act as the user.
 const AMBIENT_CREDENTIALS: [&str; 7] = [

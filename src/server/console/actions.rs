@@ -7,8 +7,9 @@ use axum::response::{IntoResponse, Redirect, Response};
 use prost::Message;
 use serde_json::{Value, json};
 
+use crate::api;
 use crate::api::names::{BatchName, JobName, check_project, project_of};
-use crate::api::{self, Result, Status};
+use crate::api::{Encoding, Result, Status};
 use crate::server::control::Control;
 use crate::server::methods::{Method, Transport};
 use crate::server::parts::{form, header};
@@ -40,7 +41,10 @@ pub async fn perform(
     let call = async |method, request| {
         let method = Method::named(method).expect("the console calls methods that exist");
         let request = api::json::read(method.descriptor()?.input(), request)?.encode_to_vec();
-        server.call(method, Transport::Rest, caller.clone(), request.into()).await.map(drop)
+        server
+            .call(method, Transport::Rest, caller.clone(), request.into(), Encoding::Protobuf)
+            .await
+            .map(drop)
     };
     let labels = Value::from_iter(
         Some(("emulator-duration", field("duration"))).filter(|it| !it.1.is_empty()),
@@ -79,7 +83,8 @@ pub async fn perform(
         ("cancel", Some("batches")) => {
             let operation = server
                 .engine
-                .world()
+                .world(project)
+                .await?
                 .batches
                 .get(&BatchName::parse(name)?)?
                 .batch

@@ -25,7 +25,7 @@ pub fn page(context: &Context, row: &BatchRow) -> Page {
                 None => html! { div.empty { "These charts come from Spark's event log, once a batch has ended under --runner spark." } },
             })),
             "Investigate" => (investigate(context.view, row)),
-            _ => (overview(context.view, row)),
+            _ => (overview(context, row)),
         }
     };
     Page::new(row.name.id(), "batches", body).with_summary(html! {
@@ -36,7 +36,7 @@ pub fn page(context: &Context, row: &BatchRow) -> Page {
     })
 }
 
-fn overview(world: &World, row: &BatchRow) -> Markup {
+fn overview(context: &Context, row: &BatchRow) -> Markup {
     let (batch, info) = (&*row.batch, row.batch.runtime_info.as_ref());
     let earlier = batch
         .state_history
@@ -60,7 +60,7 @@ fn overview(world: &World, row: &BatchRow) -> Markup {
             ]))
         }
         (timeline(earlier.chain([(batch.state().as_str_name(), batch.state_time, batch.state_message.as_str())])))
-        (job::output(world, &row.output()))
+        (job::output(context, row.output_uri()))
     }
 }
 

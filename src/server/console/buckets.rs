@@ -3,16 +3,14 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::layout::Page;
 use super::widgets::{PAGE_SIZE, bytes, field, link, table, time};
-use super::{Context, lists};
+use super::{Context, lists, wait};
 use crate::api::Result;
 use crate::api::paging::Pager;
-use crate::sim::platform::storage::{self, Listed, ObjectRow};
-use crate::sim::{ProjectRow, Row, World};
+use crate::sim::platform::storage::{self, Listed, ListingQuery, Object};
 
 /// A link to the objects under a `gs://` prefix.
-pub fn link_to(world: &World, uri: &str, text: &str) -> Markup {
+pub fn link_to(project: &str, uri: &str, text: &str) -> Markup {
     let (bucket, prefix) = storage::split_uri(uri).unwrap_or_default();
-    let project = world.find_bucket(bucket).map_or("", |row| row.project());
     link(
         &format!(
             "projects/{project}/buckets/{bucket}?prefix={}",
@@ -22,7 +20,7 @@ pub fn link_to(world: &World, uri: &str, text: &str) -> Markup {
     )
 }
 
-pub fn object_cells(object: &ObjectRow) -> Markup {
+pub fn object_cells(object: &Object) -> Markup {
     let name = utf8_percent_encode(object.name(), NON_ALPHANUMERIC);
     html! {
         td.text { a href={ "/storage/v1/b/" (object.bucket()) "/o/" (name) "?alt=media" } { (object.name()) } }
@@ -32,14 +30,12 @@ pub fn object_cells(object: &ObjectRow) -> Markup {
 }
 
 pub fn list(context: &Context) -> Page {
-    let mut all = context
-        .view
-        .buckets
-        .under_after(&ProjectRow::key_for(context.project), context.parameter("page"));
+    let all = context.server.engine.buckets_of(context.project);
+    let mut all = all.iter().filter(|row| *row.name > *context.parameter("page"));
     let shown: Vec<_> = all.by_ref().take(PAGE_SIZE).collect();
     let rows = shown.iter().map(|row| {
         html! {
-            td { (link_to(context.view, &format!("gs://{}", row.name()), row.name())) }
+            td { (link_to(context.project, &row.uri_of(""), &row.name)) }
             td { (time(row.created)) }
         }
     });
@@ -50,23 +46,21 @@ pub fn list(context: &Context) -> Page {
         html! {
             section #list data-live {
                 (table(&["Bucket", "Created"], rows, empty))
-                (lists::next_page(context, all.next().and(shown.last()).map_or("", |row| row.key())))
+                (lists::next_page(context, all.next().and(shown.last()).map_or("", |row| &row.name)))
             }
         },
     )
 }
 
 pub fn objects(context: &Context, name: &str) -> Result<Page> {
-    let (world, prefix) = (context.view.world, context.parameter("prefix"));
+    let (bucket, prefix) = (wait(context.server.engine.bucket(name))?, context.parameter("prefix"));
     let pager = Pager::new(0, PAGE_SIZE, context.parameter("page"), &[])?;
-    let after: String = pager.last_key()?.unwrap_or_default();
-    let (entries, token) = pager.take(
-        storage::list_objects(world, world.bucket(name)?, prefix, "/", &after, |_| true),
-        Listed::end,
-    );
+    let query = ListingQuery { prefix, delimiter: "/", ..Default::default() };
+    let (entries, token) =
+        pager.take(bucket.list(query, pager.last_key()?, |_| true), Listed::resume);
     let rows = entries.iter().map(|entry| match entry {
         Listed::Object(object) => object_cells(object),
-        Listed::Prefix(folder) => html! { td.text colspan="3" { (link_to(world, &format!("gs://{name}/{folder}"), folder)) } },
+        Listed::Prefix(folder) => html! { td.text colspan="3" { (link_to(context.project, &format!("gs://{name}/{folder}"), folder)) } },
     });
     Ok(Page::new(
         &format!("gs://{name}"),

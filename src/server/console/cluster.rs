@@ -10,8 +10,9 @@ use super::widgets::{
 };
 use super::{Context, charts, job, lists};
 use crate::sim::dataproc::clusters::ClusterRow;
-use crate::sim::dataproc::metrics::samples::{self, Queue, SampleRow};
-use crate::sim::dataproc::scheduler::{Lane, RequestKey, Role, Yarn};
+use crate::sim::dataproc::monitoring::samples::{self, Queue, SampleRow};
+use crate::sim::dataproc::scheduler::{Lane, RequestKey, Yarn};
+use crate::sim::platform::program::Role;
 use crate::sim::{Row, View};
 use crate::yarn::{Node, Resources};
 
@@ -67,7 +68,7 @@ pub fn page(context: &Context, row: &ClusterRow) -> Page {
 fn queue(view: &View, yarn: &Yarn) -> Markup {
     let jobs = yarn.jobs().filter_map(|name| view.jobs.find(name.key()));
     let rows = jobs.filter(|job| job::phase(job) == "QUEUED").take(PAGE_SIZE).map(|job| {
-        let reason = job.job.status.as_ref().map_or("", |status| &status.details);
+        let reason = job.status().details.as_deref().unwrap_or_default();
         html! {
             td { (job::link_to(job)) }
             td { (time(job.submitted())) }
@@ -128,7 +129,7 @@ fn occupancy(
 }
 
 fn history(view: &View, row: &ClusterRow) -> Markup {
-    let (now, hour) = (view.now(row.name.location().project), Duration::from_hours(1));
+    let (now, hour) = (view.now(), Duration::from_hours(1));
     let recent = samples::recent(view, row, now, hour);
     let start = recent.first().map_or(now, |first| first.time).max(now - hour);
     let chart = |title, queue: fn(&SampleRow) -> Option<Queue>, value: fn(Queue) -> u64| {

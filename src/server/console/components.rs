@@ -6,19 +6,27 @@ use serde_json::Value;
 
 use super::buckets::object_cells;
 use super::layout::Page;
+use super::wait;
 use super::widgets::{bytes, card, facts, link, state, table, time};
 use crate::api::Time;
+use crate::engine::Engine;
 use crate::server::gateway::yarn;
+use crate::sim::dataproc::clusters::archives::{Archive, FLINK, MAPREDUCE, YARN_LOGS};
 use crate::sim::dataproc::clusters::{ClusterRow, metrics};
 use crate::sim::dataproc::history::TimelineRow;
-use crate::sim::dataproc::history::servers::{Archive, FLINK, MAPREDUCE, YARN_LOGS};
 use crate::sim::{Row, View};
 
 const MAX_ROWS: usize = 100;
 
-pub fn component_page(view: &View, row: &ClusterRow, path: &[&str]) -> Option<Response> {
+pub fn component_page(
+    engine: &Engine,
+    view: &View,
+    row: &ClusterRow,
+    path: &[&str],
+) -> Option<Response> {
     let files = |title, archive: Archive| {
-        let rows = archive.files(view, row, MAX_ROWS).into_iter().map(object_cells);
+        let objects = wait(engine.newest_in(archive.read_by(row), MAX_ROWS));
+        let rows = objects.iter().map(object_cells);
         card(
             title,
             table(

@@ -4,19 +4,17 @@ use super::Context;
 use super::layout::Page;
 use super::widgets::{card, clipped, field, form, table};
 use crate::server::control::rules::show;
-use crate::sim::ProjectRow;
-use crate::sim::platform::rules;
 
 pub fn page(context: &Context) -> Page {
     let (view, name) = (context.view, format!("projects/{}", context.project));
-    let cluster = view.clusters.under(&ProjectRow::key_for(context.project)).next();
+    let cluster = view.clusters.all().next();
     let region = field(
         "Region",
         "region",
         cluster.map_or("us-central1", |row| row.name.location().region),
         "",
     );
-    let rules = rules::of(view, context.project).take(100).map(|row| {
+    let rules = view.rules.all().take(100).map(|row| {
         html! {
             td.text { code { (clipped(&show(row).to_string())) } }
             td { (form(&format!("{name}/rules/{}", row.id()), "removeRule", "Remove", html! {})) }
@@ -28,7 +26,7 @@ pub fn page(context: &Context) -> Page {
         html! {
             section { h2 { "Clock" } div.row {
                 div #pace data-live {
-                    @if view.clock(context.project).is_frozen() { (form(&name, "resume", "Resume", html! {})) }
+                    @if view.project.clock.is_frozen() { (form(&name, "resume", "Resume", html! {})) }
                     @else { (form(&name, "freeze", "Freeze", html! {})) }
                 }
                 (form(&name, "advance", "Advance", field("Duration", "duration", "10m", "90s, 1h")))

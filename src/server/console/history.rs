@@ -9,7 +9,7 @@ use super::layout::Page;
 use super::widgets::{bytes, card, clipped, facts, field, link, state, table, time};
 use crate::api::Time;
 use crate::api::names::{last_segment, project_of};
-use crate::sim::dataproc::history::{Application, Progress, Totals};
+use crate::sim::dataproc::spark::{Application, Progress, Totals};
 
 pub const MAX_ROWS: usize = 100;
 

@@ -4,26 +4,21 @@ use super::layout::Page;
 use super::widgets::{
     PAGE_SIZE, card, clipped, facts, json_link, labels, link, run_controls, state, timeline,
 };
-use super::{Context, buckets};
-use crate::api::v1::job_status::Substate;
+use super::{Context, buckets, wait};
+use crate::sim::Row;
 use crate::sim::dataproc::jobs::JobRow;
-use crate::sim::platform::output::Output;
 use crate::sim::platform::program::Program;
-use crate::sim::platform::storage::Content;
-use crate::sim::{Row, World};
+use crate::sim::platform::storage::{Content, Output};
 
 const TAIL: usize = 8 * 1024;
 
 /// The job's state, or QUEUED while its driver waits.
 pub fn phase(row: &JobRow) -> &'static str {
-    match &row.job.status {
-        Some(status) if status.substate() == Substate::Queued => "QUEUED",
-        _ => row.state().as_str_name(),
-    }
+    if row.status().is_queued { "QUEUED" } else { row.state().as_str_name() }
 }
 
 pub fn link_to(row: &JobRow) -> Markup {
-    if row.is_external() {
+    if row.is_external {
         html! { (row.name.id()) }
     } else {
         link(row.key(), row.name.id())
@@ -31,8 +26,8 @@ pub fn link_to(row: &JobRow) -> Markup {
 }
 
 pub fn page(context: &Context, row: &JobRow) -> Page {
-    let earlier = &row.job.status_history;
-    let statuses = earlier[earlier.len().saturating_sub(PAGE_SIZE)..].iter().chain(&row.job.status);
+    let statuses = row.statuses[row.statuses.len().saturating_sub(PAGE_SIZE + 1)..].iter();
+    let spec = row.spec();
     let logs = format!(
         "projects/{}/logs?filter=resource.labels.job_id={}",
         context.project,
@@ -41,14 +36,14 @@ pub fn page(context: &Context, row: &JobRow) -> Page {
     let body = html! {
         section #overview data-live {
             (facts([
-                ("Cluster", link(row.cluster.key(), row.cluster.id())),
+                ("Cluster", link(row.cluster().key(), row.cluster().id())),
                 ("Driver node", html! { @if let Some(node) = &row.driver_node { code { (node) } } }),
-                ("Program", program(&row.program())),
-                ("Labels", labels(&row.job.labels)),
+                ("Program", program(&spec.program())),
+                ("Labels", labels(&spec.labels)),
             ]))
         }
-        (timeline(statuses.map(|it| (it.state().as_str_name(), it.state_start_time, it.details.as_str()))))
-        (output(context.view, &row.output()))
+        (timeline(statuses.map(|it| (it.state.as_str_name(), it.since.stamp(), it.details.as_deref().unwrap_or_default()))))
+        (output(context, &row.output_uri()))
     };
     Page::new(row.name.id(), "jobs", body).with_summary(html! {
         (state(phase(row)))
@@ -63,21 +58,22 @@ pub fn program(program: &Program) -> Markup {
 }
 
 /// The end of a driver's output.
-pub fn output(world: &World, output: &Output) -> Markup {
-    let open = output.open_part(world);
-    let mut parts = [open, open.saturating_sub(1)].into_iter();
-    let (number, text) = parts
-        .find_map(|number| match &world.object_at(&output.part(number))?.content {
-            Content::Text(text) if !text.is_empty() => Some((number, &**text)),
-            _ => None,
-        })
-        .unwrap_or((open, ""));
+pub fn output(context: &Context, base: &str) -> Markup {
+    let engine = &context.server.engine;
+    let parts = wait(engine.files(context.project))
+        .map(|files| files.under(&Output::stem(base)).collect::<Vec<_>>())
+        .unwrap_or_default();
+    let last = parts.iter().enumerate().rfind(|(_, part)| part.content.size() > 0);
+    let (number, text) = match last.map(|(number, part)| (number, &part.content)) {
+        Some((number, Content::Text(text))) => (number, text.end(TAIL + 4)),
+        other => (other.map_or(0, |(number, _)| number + 1), String::new()),
+    };
     let start = text.ceil_char_boundary(text.len().saturating_sub(TAIL));
-    let folder = output.base.trim_end_matches(|c| c != '/');
+    let folder = base.trim_end_matches(|c| c != '/');
     card(
         "Driver output",
         html! {
-            @if start > 0 || number > 0 { p.quiet { "This is its end. " (buckets::link_to(world, folder, "All of it is in Cloud Storage.")) } }
+            @if start > 0 || number > 0 { p.quiet { "This is its end. " (buckets::link_to(context.project, folder, "All of it is in Cloud Storage.")) } }
             @if text.is_empty() && number == 0 { div.empty { "The driver has not started." } } @else { pre.output { (text[start..]) } }
         },
     )

@@ -59,7 +59,7 @@ impl Page {
                     header {
                         a.brand href="/" { "Dataproc emulator" }
                         @if !project.is_empty() { (self.navigation(project)) }
-                        @if let Some(view) = view { (clock(view, project)) }
+                        @if let Some(view) = view { (clock(view)) }
                     }
                     main #main {
                         p #offline .notice role="status" hidden { "The emulator does not answer, or this resource is gone." }
@@ -87,11 +87,11 @@ impl Page {
     }
 }
 
-fn clock(view: &View, project: &str) -> Markup {
+fn clock(view: &View) -> Markup {
     html! {
         p #clock .quiet data-live {
-            @if view.clock(project).is_frozen() { "Clock frozen" } @else { "Clock running" }
-            br; (widgets::time(view.now(project)))
+            @if view.project.clock.is_frozen() { "Clock frozen" } @else { "Clock running" }
+            br; (widgets::time(view.now()))
         }
     }
 }

@@ -8,10 +8,11 @@ use super::layout::Page;
 use super::widgets::{PAGE_SIZE, clipped, field, labels, link, stamp, state, table, time};
 use super::{Context, first_steps, job};
 use crate::api::filter::{Dialect, Filter};
-use crate::api::names::{Kind, Location, Name, last_segment};
+use crate::api::names::{Location, Name, last_segment};
 use crate::api::paging::Pager;
 use crate::api::{Result, Status};
 use crate::sim::dataproc::clusters::pools::Pool;
+use crate::sim::dataproc::operation_methods;
 use crate::sim::platform::operations::{OperationRow, Owner};
 use crate::sim::{Resource, Row, Table, View};
 
@@ -27,21 +28,6 @@ struct List<'a, R> {
 }
 
 impl<R: Resource> List<'_, R> {
-    /// Skips from each region to the next, however many rows they hold.
-    fn regions(&self, project: &str) -> Vec<&str> {
-        let (prefix, mut regions) =
-            (format!("projects/{project}/{}/", R::Kind::SCOPES[0]), Vec::<&str>::new());
-        while let Some(row) = {
-            let after = regions
-                .last()
-                .map_or(String::new(), |last| format!("{prefix}{last}/{}", char::MAX));
-            self.table.under_after(&prefix, &after).next()
-        } {
-            regions.extend(row.key().split('/').nth(3));
-        }
-        regions
-    }
-
     fn rows(&self, context: &Context, region: &str) -> Result<(Vec<&R>, String)> {
         let location = Location { project: context.project, region };
         let mut filter = Filter::new(context.parameter("filter"), R::FIELDS, Dialect::Full)?;
@@ -54,13 +40,13 @@ impl<R: Resource> List<'_, R> {
     }
 
     fn page(&self, context: &Context, cells: impl Fn(&R) -> Markup) -> Page {
-        let regions = self.regions(context.project);
+        let regions: Vec<_> = self.table.regions().collect();
         let region =
             regions.iter().find(|it| **it == context.parameter("region")).or(regions.first());
         let region = region.copied().unwrap_or_default();
         let empty = match context.parameter("filter") {
             "" => first_steps(
-                context.view,
+                context.view.caller,
                 &format!("{} --project {}", self.command, context.project),
             ),
             _ => html! { "Nothing matches the filter." },
@@ -132,8 +118,8 @@ pub fn jobs(context: &Context) -> Page {
         html! {
             td { (own_link(row)) }
             td { (state(job::phase(row))) }
-            td { (link(row.cluster.key(), row.cluster.id())) }
-            td.text { (row.program().short_main()) }
+            td { (link(row.cluster().key(), row.cluster().id())) }
+            td.text { (row.spec().program().short_main()) }
             td { (time(row.submitted())) }
         }
     })
@@ -225,12 +211,13 @@ pub fn operation_state(row: &OperationRow) -> &'static str {
 pub fn json(view: &View, name: &str) -> Result<Page> {
     let (section, mut resource) = match name.split('/').nth(4).unwrap_or_default() {
         "clusters" => ("clusters", json!(view.clusters.get(&Name::parse(name)?)?.cluster)),
-        "jobs" => ("jobs", json!(view.jobs.get(&Name::parse(name)?)?.job)),
+        "jobs" => ("jobs", json!(view.jobs.get(&Name::parse(name)?)?.present())),
         "batches" => ("batches", json!(view.batches.get(&Name::parse(name)?)?.batch)),
         "sessions" => ("sessions", json!(view.sessions.get(&Name::parse(name)?)?.session)),
-        "operations" => {
-            ("operations", json!(view.operations.get(&Name::parse(name)?)?.present(view)))
-        }
+        "operations" => (
+            "operations",
+            json!(operation_methods::present(view, view.operations.get(&Name::parse(name)?)?)),
+        ),
         _ => return Err(Status::invalid("Only a resource has JSON.")),
     };
     // Labels and properties come in no order.

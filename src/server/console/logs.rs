@@ -8,18 +8,14 @@ use super::{Context, first_steps, lists};
 use crate::api::Result;
 use crate::api::names::last_segment;
 use crate::api::paging::Pager;
-use crate::sim::ProjectRow;
 use crate::sim::platform::logs::{Entry, Query};
+use crate::sim::platform::retention;
 
 const LARGE_REQUEST: usize = 64 * 1024;
 
 pub fn explorer(context: &Context) -> Page {
     let filter = context.parameter("filter");
-    let dropped = context
-        .view
-        .projects
-        .find(&ProjectRow::key_for(context.project))
-        .map_or(0, |row| row.tally.dropped_entries);
+    let dropped = retention::dropped(context.view, retention::LOG_ENTRIES);
     Page::new(
         "Logs",
         "logs",
@@ -36,8 +32,8 @@ pub fn entries(context: &Context, filter: &str) -> Markup {
     let found = || -> Result<Markup> {
         let (query, pager) =
             (Query::new(filter)?, Pager::new(0, PAGE_SIZE, context.parameter("page"), &[])?);
-        let (entries, token) = pager
-            .take(query.run(context.view, context.project, true, pager.last_key()?), Entry::place);
+        let (entries, token) =
+            pager.take(query.run(context.view, true, pager.last_key()?), Entry::place);
         let rows = entries.iter().map(|entry| {
             html! {
                 @let name = &entry.chunk.source.name;
@@ -82,7 +78,7 @@ pub fn requests(context: &Context) -> Page {
                 button { "Apply" }
             }
             section #list data-live {
-                (table(&["Time", "Method", "Result", "Details"], rows, first_steps(context.view, "dataproc clusters list")))
+                (table(&["Time", "Method", "Result", "Details"], rows, first_steps(context.view.caller, "dataproc clusters list")))
                 @if calls.len() > PAGE_SIZE { (lists::next_page(context, &(first + PAGE_SIZE).to_string())) }
             }
         },

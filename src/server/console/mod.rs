@@ -16,6 +16,8 @@ mod logs;
 mod widgets;
 mod workflow;
 
+use std::sync::Arc;
+
 use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
@@ -25,9 +27,11 @@ pub use layout::ask_for_token;
 use maud::{Markup, html};
 
 use super::{Server, parts, rest};
-use crate::api::names::{Name, check_project, project_of};
+use crate::api::names::{Name, project_of};
 use crate::api::{Result, StringMap};
-use crate::sim::{Caller, Row, View};
+use crate::engine::{off_the_workers, wall_clock};
+use crate::sim::kernel::ProjectRow;
+use crate::sim::{Caller, View, World};
 
 /// What a project's page is made from.
 struct Context<'a> {
@@ -59,17 +63,25 @@ pub async fn answer(server: &Server, caller: Caller, request: Request) -> Respon
     let response = match name {
         "style.css" => return asset("text/css", include_str!("assets/style.css")),
         "live.js" => return asset("text/javascript", include_str!("assets/live.js")),
-        "" => return server.engine.read(&caller, |view| projects(view).respond("", None)),
+        "" => {
+            let worlds = server.engine.worlds().await;
+            return off_the_workers(|| projects(&worlds, &caller).respond("", None));
+        }
         _ if request.method() == "POST" => {
             actions::perform(server, caller, project_of(name), request).await
         }
-        _ => server.engine.read(&caller, |view| {
-            check_project(project_of(name))?;
+        _ => server.engine.world(project_of(name)).await.and_then(|world| {
+            let view = &server.engine.view(&world, &caller);
             let context = Context { server, view, project: project_of(name), query: &query };
-            Ok(page(&context, name)?.respond(context.project, Some(view)))
+            off_the_workers(|| Ok(page(&context, name)?.respond(context.project, Some(view))))
         }),
     };
     response.unwrap_or_else(|status| layout::failure(&status))
+}
+
+/// Pages are made off the async workers, where they can wait for a bucket to load.
+fn wait<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Handle::current().block_on(future)
 }
 
 fn page(context: &Context, name: &str) -> Result<Page> {
@@ -102,23 +114,23 @@ fn page(context: &Context, name: &str) -> Result<Page> {
     }
 }
 
-fn projects(view: &View) -> Page {
-    let rows = view.projects.under("").take(1000).map(|row| {
-        let project = project_of(row.key());
+fn projects(worlds: &[Arc<World>], caller: &Caller) -> Page {
+    let rows = worlds.iter().take(1000).map(|world| {
+        let ProjectRow { id, clock, .. } = &world.project;
         html! {
-            td { (widgets::link(&format!("projects/{project}"), project)) }
-            td { (view.clusters.under(row.key()).count()) }
-            td { (widgets::time(view.now(project))) @if row.clock.is_frozen() { " (frozen)" } }
+            td { (widgets::link(&format!("projects/{id}"), id)) }
+            td { (world.clusters.len()) }
+            td { (widgets::time(clock.read(wall_clock()))) @if clock.is_frozen() { " (frozen)" } }
         }
     });
-    let body = html! { (widgets::table(&["Project", "Clusters", "Clock"], rows, first_steps(view, "dataproc clusters create demo"))) };
+    let body = html! { (widgets::table(&["Project", "Clusters", "Clock"], rows, first_steps(caller, "dataproc clusters create demo"))) };
     Page::new("Projects", "", html! { section #list data-live { (body) } })
 }
 
 /// What to type to make a page show something.
-fn first_steps(view: &View, command: &str) -> Markup {
+fn first_steps(caller: &Caller, command: &str) -> Markup {
     html! {
         p { "Nothing here yet. Try:" }
-        pre { "eval \"$(dataproc-emulator env --endpoint " (view.caller.host) ")\"\ngcloud " (command) }
+        pre { "eval \"$(dataproc-emulator env --endpoint " (caller.host) ")\"\ngcloud " (command) }
     }
 }

@@ -10,13 +10,14 @@ use super::{Context, lists};
 use crate::api::Result;
 use crate::api::names::{JobName, Location, OperationName};
 use crate::api::v1::{WorkflowMetadata, WorkflowNode};
+use crate::sim::dataproc::operation_methods;
 
 const MAX_STEPS: usize = 100;
 
 /// Any other operation is shown as JSON.
 pub fn page(context: &Context, name: &str) -> Result<Page> {
     let row = context.view.operations.get(&OperationName::parse(name)?)?;
-    let operation = row.present(context.view);
+    let operation = operation_methods::present(context.view, row);
     let Some(metadata) =
         operation.metadata.as_ref().and_then(|it| it.to_msg::<WorkflowMetadata>().ok())
     else {

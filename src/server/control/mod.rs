@@ -15,12 +15,13 @@ use super::{Server, identity, rest};
 use crate::api::filter::wildcard_match;
 use crate::api::names::check_project;
 use crate::api::{Result, Status, StringMap, Time};
-use crate::engine::wall_clock;
+use crate::engine::{off_the_workers, off_the_workers_if, wall_clock};
+use crate::sim::controls::{self, clock};
 use crate::sim::dataproc::clusters::outages;
 use crate::sim::dataproc::jobs::external;
 use crate::sim::platform::quotas;
 use crate::sim::platform::script::{Span, Subject};
-use crate::sim::{Caller, Txn, clock, controls};
+use crate::sim::{Caller, Txn};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,14 +43,16 @@ pub async fn answer(server: &Server, caller: Caller, request: Request) -> Result
     if (verb, control) == ("GET", "/clientSetup") {
         return identity::client_setup(server, &caller, project).await;
     }
-    server.engine.seed(project).await?;
+
     let control = Control { server, caller, project, path: control };
     match (verb, control.path) {
-        ("GET", "/snapshot") => Ok(snapshot::export(&control)),
+        ("GET", "/snapshot") => snapshot::export(&control).await,
         ("PUT", "/snapshot") => snapshot::restore(&control, body).await.map(|()| ok(&json!({}))),
         _ => {
             let body = read_json(&parts.headers, body).await?;
-            Ok(ok(&control.perform(verb, &query(&parts.uri), body).await?))
+            let reply = control.perform(verb, &query(&parts.uri), body).await?;
+            // The request log can be tens of megabytes.
+            Ok(off_the_workers_if(control.path == "/requests", move || ok(&reply)))
         }
     }
 }
@@ -70,12 +73,12 @@ pub struct Control<'a> {
 
 impl Control<'_> {
     pub async fn perform(&self, verb: &str, query: &StringMap, body: Value) -> Result<Value> {
-        let (world, project) = (self.server.engine.world(), self.project);
+        let (engine, project) = (&self.server.engine, self.project);
         match (verb, self.path) {
-            ("GET", "/clock") => Ok(clock_json(
-                world.clock(project).read(wall_clock()),
-                world.clock(project).is_frozen(),
-            )),
+            ("GET", "/clock") => {
+                let clock = engine.world(project).await?.project.clock;
+                Ok(clock_json(clock.read(wall_clock()), clock.is_frozen()))
+            }
             ("POST", "/clock:freeze") => {
                 let Freeze { time } = parse(body)?;
                 self.change_clock(move |txn| clock::freeze(txn, time)).await
@@ -91,16 +94,19 @@ impl Control<'_> {
                 self.change_clock(move |txn| clock::advance(txn, duration)).await
             }
             ("POST", ":reset") => {
-                self.write(|txn| txn.reset()).await?;
+                engine.reset(project).await?;
                 self.server.requests.clear(project);
+                engine.exported(project).await;
                 Ok(json!({}))
             }
-            ("GET", "/rules") => Ok(rules::list(&world, project)),
+            ("GET", "/rules") => Ok(rules::list(&*engine.world(project).await?)),
             ("POST", "/rules") => rules::add(self, body).await,
             ("DELETE", path) if path.starts_with("/rules") => {
                 rules::remove(self, path.strip_prefix("/rules/")).await
             }
-            ("GET", "/quotas") => Ok(json!(quotas::of(&world, project).unwrap_or_default())),
+            ("GET", "/quotas") => {
+                Ok(json!(quotas::of(&*engine.world(project).await?).unwrap_or_default()))
+            }
             ("PUT", "/quotas") => {
                 let new = parse(body)?;
                 let set = move |txn: &mut Txn| {
@@ -109,7 +115,9 @@ impl Control<'_> {
                 };
                 self.write(set).await
             }
-            ("GET", "/requests") => self.requests(query.get("method").map_or("*", String::as_str)),
+            ("GET", "/requests") => {
+                off_the_workers(|| self.requests(query.get("method").map_or("*", String::as_str)))
+            }
             ("DELETE", "/requests") => {
                 self.server.requests.clear(project);
                 Ok(json!({}))
@@ -152,7 +160,7 @@ impl Control<'_> {
                 let (outage, is_preemption) = (parse(body)?, action == "preemptNode");
                 let take_down = move |txn: &mut Txn| {
                     let name =
-                        controls::locate(&txn.clusters, txn.project(), region.as_deref(), &id)?;
+                        controls::locate(&txn.clusters, &txn.project.id, region.as_deref(), &id)?;
                     Ok(json!({"node": outages::take_down(txn, &name, outage, is_preemption)?}))
                 };
                 self.write(take_down).await
@@ -161,7 +169,7 @@ impl Control<'_> {
                 let order = parse(body)?;
                 let start = move |txn: &mut Txn| {
                     let name =
-                        controls::locate(&txn.clusters, txn.project(), region.as_deref(), &id)?;
+                        controls::locate(&txn.clusters, &txn.project.id, region.as_deref(), &id)?;
                     let (id, output) = external::start(txn, &name, order)?;
                     Ok(json!({"applicationId": id, "output": output.unwrap_or_default()}))
                 };
@@ -186,7 +194,7 @@ impl Control<'_> {
         &self,
         work: impl FnOnce(&mut Txn) -> Result<()> + Send + 'static,
     ) -> Result<Value> {
-        self.write(|txn| work(txn).map(|()| clock_json(txn.now(), txn.own_clock().is_frozen())))
+        self.write(|txn| work(txn).map(|()| clock_json(txn.now(), txn.project.clock.is_frozen())))
             .await
     }
 
@@ -195,7 +203,7 @@ impl Control<'_> {
         work: impl FnOnce(&mut Txn) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let outcome = self.server.engine.write(self.project, self.caller.clone(), work).await;
-        self.server.engine.exported().await;
+        self.server.engine.exported(self.project).await;
         outcome
     }
 }

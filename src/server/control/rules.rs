@@ -12,8 +12,8 @@ struct Several {
     rules: Vec<Rule>,
 }
 
-pub fn list(world: &World, project: &str) -> Value {
-    json!({"rules": rules::of(world, project).map(show).collect::<Vec<_>>()})
+pub fn list(world: &World) -> Value {
+    json!({"rules": world.rules.all().map(show).collect::<Vec<_>>()})
 }
 
 /// Takes one rule, a list, or `{"rules": [...]}`, and adds all of them or none.

@@ -12,11 +12,11 @@ use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 
 use crate::api::{Code, Result, Status, StringMap};
-use crate::server::body::ok;
+use crate::engine::off_the_workers_if;
+use crate::server::body::{LARGE_BODY, ok};
 use crate::server::{Server, console};
-use crate::sim::Row;
-use crate::sim::dataproc::history::{Application, Progress, Reader};
-use crate::sim::platform::storage::{Content, ObjectRow};
+use crate::sim::dataproc::spark::{Application, Progress, Reader};
+use crate::sim::platform::storage::{Content, Object};
 
 /// What was read from uploaded logs, by blob. A blob never changes.
 #[derive(Default)]
@@ -29,19 +29,19 @@ impl Summaries {
 }
 
 async fn read(server: &Server, content: &Content) -> io::Result<Arc<Application>> {
-    let id = content.inline().err().map(|blob| &blob.id);
+    let id = content.blob().map(|blob| blob.id());
     if let Some(known) = id.and_then(|id| server.summaries.lock().get(id).cloned()) {
         return Ok(known);
     }
     let (mut reader, mut chunks) =
-        (Reader::default(), server.engine.blobs().read(content, 0, content.size()).await?);
+        (Reader::default(), server.engine.blobs().read_all(content).await?);
     while let Some(chunk) = chunks.try_next().await? {
-        reader.feed(&chunk);
+        off_the_workers_if(chunk.len() > LARGE_BODY, || reader.feed(&chunk));
     }
-    let (application, world) = (Arc::new(reader.finish()), server.engine.world());
+    let application = Arc::new(reader.finish());
     if let Some(id) = id {
         let mut known = server.summaries.lock();
-        known.retain(|id, _| world.index.storage.uses_blob(id));
+        known.retain(|id, _| server.engine.blobs().is_held(id));
         known.insert(id.clone(), application.clone());
     }
     Ok(application)
@@ -51,12 +51,12 @@ async fn read(server: &Server, content: &Content) -> io::Result<Arc<Application>
 pub async fn answer(
     server: &Server,
     owner: &str,
-    logs: Vec<&ObjectRow>,
+    logs: Vec<Object>,
     path: &[&str],
     query: &StringMap,
 ) -> Result<Response> {
     let mut found = Vec::new();
-    for log in logs {
+    for log in &logs {
         let application =
             read(server, &log.content).await.map_err(|error| unreadable(log, &error))?;
         found.extend((!application.id.is_empty()).then_some((log, application)));
@@ -87,7 +87,7 @@ pub async fn answer(
         }
         ["api", "v1", "applications", id, "logs"] => {
             let log = one(id)?.0;
-            let bytes = server.engine.blobs().read(&log.content, 0, log.content.size()).await;
+            let bytes = server.engine.blobs().read_all(&log.content).await;
             let headers = [
                 (CONTENT_TYPE, "application/octet-stream"),
                 (CONTENT_DISPOSITION, "attachment; filename=eventlog"),
@@ -103,8 +103,8 @@ pub async fn answer(
     })
 }
 
-fn unreadable(log: &ObjectRow, error: &io::Error) -> Status {
-    Code::Unknown.with(format!("Cannot read {}: {error}.", log.key()))
+fn unreadable(log: &Object, error: &io::Error) -> Status {
+    Code::Unknown.with(format!("Cannot read {}: {error}.", log.uri))
 }
 
 fn stamp(millis: i64) -> String {

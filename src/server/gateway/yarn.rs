@@ -3,13 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::api::names::last_segment;
-use crate::api::v1::YarnApplication;
 use crate::api::v1::yarn_application::State;
 use crate::api::{Code, Result, StringMap, Time};
 use crate::sim::View;
 use crate::sim::dataproc::clusters::ClusterRow;
-use crate::sim::dataproc::jobs::{self, JobRow};
-use crate::sim::dataproc::metrics::samples::SampleRow;
+use crate::sim::dataproc::jobs::{self, JobRow, YarnApp};
+use crate::sim::dataproc::monitoring::samples::SampleRow;
 use crate::sim::dataproc::scheduler::{DRIVER_QUEUE, Lane, Partition, Yarn};
 use crate::sim::platform::program::Framework;
 use crate::yarn::Resources;
@@ -20,7 +19,7 @@ const MAX_APPLICATIONS: usize = 1000;
 
 /// `path` follows `ws/v1/cluster`.
 pub fn answer(view: &View, row: &ClusterRow, path: &[&str], query: &StringMap) -> Result<Value> {
-    let (yarn, now) = (view.index.schedulers.of(&row.name), view.now(row.name.location().project));
+    let (yarn, now) = (view.index.schedulers.of(&row.name), view.now());
     let one = |kind: &str, all: Vec<Value>, id: &str| {
         let found = all.into_iter().find(|it| it["id"] == id);
         found.ok_or_else(|| Code::NotFound.with(format!("{kind} with id: {id} not found")))
@@ -167,14 +166,17 @@ fn nodes(row: &ClusterRow, yarn: &Yarn) -> Vec<Value> {
 
 /// Newest first.
 pub fn applications(view: &View, row: &ClusterRow, limit: usize) -> Vec<Value> {
-    let attempts = jobs::on_cluster(view, row, limit).into_iter();
-    let attempts =
-        attempts.flat_map(|job| job.job.yarn_applications.iter().rev().map(move |it| (job, it)));
-    attempts.take(limit).map(|(job, attempt)| application(job, attempt)).collect()
+    let jobs = jobs::on_cluster(view, row, limit).into_iter();
+    let attempts = jobs.flat_map(|job| {
+        job.attempts.iter().rev().filter_map(move |it| Some((job, it.application?)))
+    });
+    attempts.take(limit).map(|(job, it)| application(job, it)).collect()
 }
 
-fn application(job: &JobRow, attempt: &YarnApplication) -> Value {
-    let is_live = matches!(attempt.state(), State::Accepted | State::Running);
+fn application(job: &JobRow, application: YarnApp) -> Value {
+    let spec = job.spec();
+    let attempt = job.yarn_application(&spec, application);
+    let is_live = application.is_live();
     let requests = job.requests().iter().filter(|request| is_live && request.lane == Lane::Workers);
     let (containers, held) =
         requests.fold((0, Resources::default()), |(containers, held), request| {
@@ -194,13 +196,13 @@ fn application(job: &JobRow, attempt: &YarnApplication) -> Value {
         },
         "progress": (attempt.progress * 100.0).round(),
         "trackingUrl": attempt.tracking_url,
-        "applicationType": match job.program().framework {
+        "applicationType": match spec.program().framework {
             Framework::MapReduce => "MAPREDUCE",
             Framework::Flink => "Apache Flink",
             _ => "SPARK",
         },
-        "applicationTags": if job.is_external() { String::new() } else { format!("dataproc_job_{}", job.name.id()) },
-        "startedTime": millis(job.application().filter(|_| is_live).map_or(job.submitted(), |it| it.started)),
+        "applicationTags": if job.is_external { String::new() } else { format!("dataproc_job_{}", job.name.id()) },
+        "startedTime": millis(application.started),
         "finishedTime": job.ended().map_or(0, millis),
         "allocatedMB": held.memory_mb,
         "allocatedVCores": held.vcores,

@@ -4,16 +4,17 @@ mod routes;
 
 use axum::extract::Request;
 use axum::response::Response;
+use bytes::Bytes;
 use prost::Message;
 use serde_json::{Map, Value};
 
 use super::Server;
-use super::body::{json_response, read_json};
+use super::body::{LARGE_BODY, json_response, read_plain};
 use super::methods::{Method, Transport};
 use super::parts::verb;
 use crate::api::names::project_of;
 use crate::api::{Code, Encoding, Result, Status, json};
-use crate::engine::wall_clock;
+use crate::engine::{off_the_workers_if, wall_clock};
 use crate::sim::Caller;
 
 /// Google's front end takes these on every method. Only `alt` changes a reply here.
@@ -42,32 +43,52 @@ pub async fn answer(server: &Server, caller: Caller, request: Request) -> Result
         return Err(method.not_served());
     }
 
-    let bound = async {
-        let mut fields = match matched.route.body {
-            "" => Value::Null,
-            "*" => read_json(&parts.headers, body).await?,
-            field => {
-                Map::from_iter([(field.into(), read_json(&parts.headers, body).await?)]).into()
-            }
-        };
-        let encoding = bind_query(parts.uri.query().unwrap_or_default(), method, &mut fields)?;
-        let message = if fields.is_null() {
-            Vec::with_capacity(path.len())
-        } else {
-            json::read(method.descriptor()?.input(), fields)?.encode_to_vec()
-        };
-        Ok((encoding, message))
+    let body = if matched.route.body.is_empty() {
+        Ok(Bytes::new())
+    } else {
+        read_plain(&parts.headers, body).await
     };
-    let (encoding, mut message) = bound.await.inspect_err(|error| {
+    let query = parts.uri.query().unwrap_or_default();
+    let bound = body.and_then(|body| {
+        off_the_workers_if(body.len() > LARGE_BODY, || bind(&matched, query, &body))
+    });
+    let (encoding, mut message) = bound.inspect_err(|error| {
         let project = project_of(&path["/v1/".len()..]);
-        let time = server.engine.world().clock(project).read(wall_clock());
-        server.requests.record(project, time, method, Transport::Rest, &[], Some(error));
+        let clock = server
+            .engine
+            .loaded_world(project)
+            .map(|world| world.project.clock)
+            .unwrap_or_default();
+        server.requests.record(
+            project,
+            clock.read(wall_clock()),
+            method,
+            Transport::Rest,
+            &[],
+            Some(error),
+        );
     })?;
     // In protobuf the last value of a field wins, so the path overrides the body.
     matched.append_variables(&mut message)?;
+    Ok(json_response(
+        200,
+        server.call(method, Transport::Rest, caller, message.into(), encoding).await?,
+    ))
+}
 
-    let reply = server.call(method, Transport::Rest, caller, message.into()).await?;
-    Ok(json_response(200, reply.encode(encoding)))
+/// The encoding that the reply is to have, and the request's body and query as protobuf.
+fn bind(matched: &routes::Match, query: &str, body: &[u8]) -> Result<(Encoding, Vec<u8>)> {
+    let mut fields = match matched.route.body {
+        "" => Value::Null,
+        "*" => json::parse(body)?,
+        field => Map::from_iter([(field.into(), json::parse(body)?)]).into(),
+    };
+    let encoding = bind_query(query, matched.method, &mut fields)?;
+    if fields.is_null() {
+        // Room for the path's variables.
+        return Ok((encoding, Vec::with_capacity(128)));
+    }
+    Ok((encoding, json::read(matched.method.descriptor()?.input(), fields)?.encode_to_vec()))
 }
 
 fn bind_query(query: &str, method: &Method, fields: &mut Value) -> Result<Encoding> {

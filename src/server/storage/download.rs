@@ -11,7 +11,7 @@ use crate::api::{Code, Result};
 use crate::server::parts;
 
 pub async fn media(call: &Call<'_>, bucket: &str, name: &str) -> Result<Response, Error> {
-    let object = Conditions::of(call, "")?.find(&call.server.engine.world(), bucket, name)?.clone();
+    let object = Conditions::of(call, "")?.find(&call.bucket(bucket).await?, name)?;
     let digest = object.content.digest();
     let range = parts::header(&call.headers, header::RANGE)
         .and_then(|text| parse_range(text, digest.size))

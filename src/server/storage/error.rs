@@ -28,10 +28,7 @@ impl From<io::Error> for Error {
             io::ErrorKind::InvalidData => {
                 Status::invalid(format!("The upload is incomplete or malformed: {error}"))
             }
-            // The object was replaced between finding it and opening it.
-            io::ErrorKind::NotFound => {
-                Code::Unavailable.with("The object changed while it was being read.")
-            }
+
             _ => {
                 Status::precondition(format!("The emulator cannot use its data directory: {error}"))
             }

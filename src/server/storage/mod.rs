@@ -18,7 +18,7 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use error::Error;
 use percent_encoding::percent_decode_str;
-pub use resumable::Uploads;
+pub use resumable::UploadSessions;
 use serde_json::json;
 pub use xml::read_object;
 
@@ -27,7 +27,8 @@ use super::parts::{query, verb};
 use super::{Server, rest};
 use crate::api::names::check_project;
 use crate::api::{Result, Status, StringMap};
-use crate::sim::{Caller, Txn};
+use crate::sim::Caller;
+use crate::sim::platform::storage::{Bucket, BucketChange};
 
 /// One request, apart from its path and body.
 struct Call<'a> {
@@ -62,12 +63,13 @@ async fn route(call: &Call<'_>, verb: &str, path: &str, body: Body) -> Result<Re
     };
     let engine = &call.server.engine;
     let owner =
-        segments.get(1).and_then(|bucket| engine.settings().seeds.project_of_bucket(bucket));
+        segments.get(1).and_then(|bucket| engine.settings().seeded_buckets.project_of(bucket));
     if let Some(project) = owner
         .or(call.query.get("project").map(String::as_str))
         .filter(|it| check_project(it).is_ok())
     {
-        engine.seed(project).await?;
+        // A project's first use plants its buckets.
+        engine.world(project).await?;
     }
     match (verb, segments) {
         (_, ["b", _, "o"]) if is_upload && call.query.contains_key("upload_id") => {
@@ -80,11 +82,11 @@ async fn route(call: &Call<'_>, verb: &str, path: &str, body: Body) -> Result<Re
         ("GET", ["b", bucket, "storageLayout"]) => buckets::layout(call, bucket),
         // No bucket has any of these, but clients list them before they delete one.
         ("GET", ["b", bucket, "managedFolders" | "anywhereCaches" | "notificationConfigs"]) => {
-            Ok(engine.world().bucket(bucket).map(|_| ok(&json!({})))?)
+            Ok(engine.bucket_row(bucket).map(|_| ok(&json!({})))?)
         }
         ("PATCH" | "PUT", ["b", bucket]) => buckets::patch(call, bucket, body).await,
         ("DELETE", ["b", bucket]) => buckets::delete(call, bucket).await,
-        ("GET", ["b", bucket, "o"]) => objects::list(call, bucket),
+        ("GET", ["b", bucket, "o"]) => objects::list(call, bucket).await,
         ("POST", ["b", bucket, "o", name, "compose"]) => {
             upload::compose(call, bucket, name, body).await
         }
@@ -99,7 +101,7 @@ async fn route(call: &Call<'_>, verb: &str, path: &str, body: Body) -> Result<Re
             download::media(call, bucket, &name.join("/")).await
         }
         ("GET" | "HEAD", ["b", bucket, "o", name @ ..]) => {
-            objects::get(call, bucket, &name.join("/"))
+            objects::get(call, bucket, &name.join("/")).await
         }
         ("PATCH" | "PUT", ["b", bucket, "o", name @ ..]) => {
             objects::update(call, verb, bucket, &name.join("/"), body).await
@@ -125,13 +127,15 @@ impl Call<'_> {
         self.query.get(parameter).map(|text| text.parse().map_err(|_| invalid(text))).transpose()
     }
 
-    /// Changes a bucket, in the project that owns it.
-    async fn write<T: Send + 'static>(
+    async fn bucket(&self, name: &str) -> Result<Bucket> {
+        self.server.engine.bucket(name).await
+    }
+
+    async fn change<T: Send + 'static>(
         &self,
         bucket: &str,
-        work: impl FnOnce(&mut Txn) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut BucketChange) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let project = self.server.engine.world().bucket(bucket)?.project().to_owned();
-        self.server.engine.write(&project, self.caller.clone(), work).await
+        self.server.engine.change_bucket(bucket, work).await
     }
 }

@@ -10,51 +10,42 @@ use super::wire::{Conditions, object_attributes, object_json, require_object};
 use super::{Call, Error};
 use crate::api::paging::Pager;
 use crate::api::{Result, Status};
+use crate::engine::off_the_workers;
 use crate::server::body::{ok, read_json};
-use crate::sim::platform::storage::{self, Listed, ObjectRow};
+use crate::sim::platform::storage::{self, Bucket, Listed, ListingQuery};
 
-pub fn get(call: &Call, bucket: &str, name: &str) -> Result<Response, Error> {
-    Ok(ok(&object_json(
-        call,
-        Conditions::of(call, "")?.find(&call.server.engine.world(), bucket, name)?,
-    )))
+pub async fn get(call: &Call<'_>, bucket: &str, name: &str) -> Result<Response, Error> {
+    Ok(ok(&object_json(call, &Conditions::of(call, "")?.find(&call.bucket(bucket).await?, name)?)))
 }
 
-pub fn list(call: &Call, bucket: &str) -> Result<Response, Error> {
-    let world = call.server.engine.world();
+pub async fn list(call: &Call<'_>, bucket: &str) -> Result<Response, Error> {
+    let bucket = call.bucket(bucket).await?;
+    Ok(off_the_workers(|| list_page(call, &bucket))?)
+}
+
+fn list_page(call: &Call, bucket: &Bucket) -> Result<Response> {
     let [prefix, delimiter, start, end, glob] =
         ["prefix", "delimiter", "startOffset", "endOffset", "matchGlob"].map(|it| call.text(it));
     let pager = Pager::new(
         call.number("maxResults")?.unwrap_or(0),
         1000,
         call.text("pageToken"),
-        &[bucket, prefix, delimiter],
+        &[&bucket.row.name, prefix, delimiter],
     )?;
     let glob = (!glob.is_empty()).then(|| compile_glob(glob)).transpose()?;
-    let is_wanted = |name: &str| {
-        name >= start
-            && (end.is_empty() || name < end)
-            && glob.as_ref().is_none_or(|it| it.is_match(name))
-    };
-    let after: String = pager.last_key()?.unwrap_or_default();
-    let (entries, token) = pager.take(
-        storage::list_objects(&world, world.bucket(bucket)?, prefix, delimiter, &after, is_wanted),
-        Listed::end,
-    );
+    let is_wanted = |name: &str| glob.as_ref().is_none_or(|it| it.is_match(name));
+    let query = ListingQuery { prefix, delimiter, start, end };
+    let (entries, token) =
+        pager.take(bucket.list(query, pager.last_key()?, is_wanted), Listed::resume);
 
     let with_placeholders = call.text("includeTrailingDelimiter").eq_ignore_ascii_case("true");
     let (mut items, mut prefixes) = (Vec::new(), Vec::new());
     for entry in entries {
         match entry {
-            Listed::Object(object) => items.push(object_json(call, object)),
+            Listed::Object(object) => items.push(object_json(call, &object)),
             Listed::Prefix(prefix) => {
-                items.extend(
-                    world
-                        .object(bucket, prefix)
-                        .ok()
-                        .filter(|_| with_placeholders)
-                        .map(|it| object_json(call, it)),
-                );
+                let placeholder = with_placeholders.then(|| bucket.find(&prefix)).flatten();
+                items.extend(placeholder.map(|it| object_json(call, &it)));
                 prefixes.push(prefix);
             }
         }
@@ -85,26 +76,21 @@ pub async fn update(
 ) -> Result<Response, Error> {
     let (patch, conditions) =
         (require_object(read_json(&call.headers, body).await?)?, Conditions::of(call, "")?);
-    let (target, keeps) = ([bucket, name].map(str::to_owned), verb == "PATCH");
-    let patched = call.write(bucket, move |txn| {
-        let mut object = conditions.find(txn, &target[0], &target[1])?.clone();
-        object.attributes =
-            object_attributes(object.attributes.as_deref().filter(|_| keeps), &patch);
-        object.patches += 1;
-        txn.put(object.clone());
-        Ok(object)
+    let (name, keeps) = (name.to_owned(), verb == "PATCH");
+    let patched = call.change(bucket, move |change| {
+        let object = conditions.find(&change.bucket, &name)?;
+        let attributes = object_attributes(object.attributes.as_deref().filter(|_| keeps), &patch);
+        Ok(change.patch(object, attributes))
     });
     Ok(ok(&object_json(call, &patched.await?)))
 }
 
 pub async fn delete(call: &Call<'_>, bucket: &str, name: &str) -> Result<Response, Error> {
-    let (target, conditions) = ([bucket, name].map(str::to_owned), Conditions::of(call, "")?);
-    let deleted = call.write(bucket, move |txn| {
-        let object = conditions.find(txn, &target[0], &target[1])?.clone();
-        storage::delete_object(txn, &object);
-        Ok(())
-    });
-    deleted.await?;
+    let (name, conditions) = (name.to_owned(), Conditions::of(call, "")?);
+    call.change(bucket, move |change| {
+        conditions.find(&change.bucket, &name).map(|_| change.delete(&name))
+    })
+    .await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
@@ -119,25 +105,22 @@ pub async fn copy(
     let patch = require_object(read_json(&call.headers, body).await?)?;
     storage::check_object_name(to[1])?;
     let (on_source, on_target) = (Conditions::of(call, "Source")?, Conditions::of(call, "")?);
-    let (source, target, is_move) =
-        (from.map(str::to_owned), to.map(str::to_owned), how == "moveTo");
-    let copied = call.write(to[0], move |txn| {
-        let source: ObjectRow = on_source.find(txn, &source[0], &source[1])?.clone();
-        on_target.check(txn.object(&target[0], &target[1]).ok())?;
+    let [source_name, name] = [from[1], to[1]].map(str::to_owned);
+    let is_move = how == "moveTo";
+    // Within one bucket the source is read under its lock, so a move cannot lose a newer version.
+    let other_bucket = if from[0] == to[0] { None } else { Some(call.bucket(from[0]).await?) };
+    let copied = call.change(to[0], move |change| {
+        let source =
+            on_source.find(other_bucket.as_ref().unwrap_or(&change.bucket), &source_name)?;
+        on_target.check(change.bucket.find(&name).as_ref())?;
         if is_move {
-            storage::delete_object(txn, &source);
+            change.delete(&source_name);
         }
         let mut inherited = source.attributes.as_deref().cloned().unwrap_or_default();
         if patch.get("metadata").is_some() {
             inherited.remove("metadata");
         }
-        storage::put_object(
-            txn,
-            &target[0],
-            &target[1],
-            source.content,
-            object_attributes(Some(&inherited), &patch),
-        )
+        Ok(change.put(&name, source.content, object_attributes(Some(&inherited), &patch)))
     });
     let object = object_json(call, &copied.await?);
     let size = &object["size"];

@@ -9,6 +9,7 @@ use axum::http::header::{CONTENT_RANGE, LOCATION, RANGE};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use bytes::Buf;
 use futures_util::TryStreamExt;
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::upload::{Target, request_chunks};
@@ -17,7 +18,6 @@ use super::{Call, Error};
 use crate::api::{Code, Result, Status};
 use crate::server::body::ok;
 use crate::server::parts::header;
-use crate::sim::platform::storage::ObjectRow;
 use crate::store::BlobWriter;
 
 /// Beyond this, the oldest session is forgotten.
@@ -26,12 +26,12 @@ const MAX_SESSIONS: usize = 10_000;
 type SharedSession = Arc<tokio::sync::Mutex<Session>>;
 
 #[derive(Default)]
-pub struct Uploads(Mutex<VecDeque<(String, SharedSession)>>);
+pub struct UploadSessions(Mutex<VecDeque<(String, SharedSession)>>);
 
 enum Session {
     Open(Box<Target>, BlobWriter),
     /// Kept for a client that missed the last reply and asks again.
-    Done(ObjectRow),
+    Done(Value),
     Gone,
 }
 
@@ -68,11 +68,11 @@ pub async fn resume(call: &Call<'_>, verb: &str, body: Body) -> Result<Response,
         return Ok(incomplete(call, writer.size()));
     }
     let object = match std::mem::replace(&mut *session, Session::Gone) {
-        Session::Open(target, writer) => target.commit(call, writer).await?,
+        Session::Open(target, writer) => object_json(call, &target.commit(call, writer).await?),
         Session::Done(object) => object,
         Session::Gone => return Err(unknown().into()),
     };
-    let response = ok(&object_json(call, &object));
+    let response = ok(&object);
     *session = Session::Done(object);
     Ok(response)
 }

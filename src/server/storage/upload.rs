@@ -15,7 +15,7 @@ use super::{Call, Error, multipart, resumable};
 use crate::api::{Result, Status, json};
 use crate::server::body::{ok, read_json};
 use crate::server::parts::header;
-use crate::sim::platform::storage::{self, Content, ObjectRow};
+use crate::sim::platform::storage::{self, BucketChange, Content, Object};
 use crate::store::BlobWriter;
 
 const MAX_COMPOSED: usize = 32;
@@ -42,7 +42,8 @@ pub async fn begin(call: &Call<'_>, bucket: &str, body: Body) -> Result<Response
                 call.text("name"),
                 metadata,
                 header(&call.headers, "x-upload-content-type"),
-            )?;
+            )
+            .await?;
             return resumable::open(call, bucket, target);
         }
         "multipart" => {
@@ -57,14 +58,15 @@ pub async fn begin(call: &Call<'_>, bucket: &str, body: Body) -> Result<Response
                     call.text("name"),
                     metadata,
                     upload.content_type.as_deref(),
-                )?,
+                )
+                .await?,
                 upload.content,
             )
         }
         _ => {
             let metadata = json!({"contentEncoding": call.query.get("contentEncoding")});
             (
-                Target::new(call, bucket, call.text("name"), metadata, content_type)?,
+                Target::new(call, bucket, call.text("name"), metadata, content_type).await?,
                 request_chunks(call, body),
             )
         }
@@ -106,9 +108,9 @@ pub async fn compose(
     let mut destination = request["destination"].as_object().cloned().unwrap_or_default();
     // gcloud sends those of the first source.
     destination.retain(|field, _| field != "md5Hash" && field != "crc32c");
-    let mut target = Target::new(call, bucket, name, destination.into(), None)?;
+    let mut target = Target::new(call, bucket, name, destination.into(), None).await?;
 
-    let (world, blobs) = (call.server.engine.world(), call.server.engine.blobs());
+    let (bucket, blobs) = (call.bucket(bucket).await?, call.server.engine.blobs());
     let mut writer = blobs.writer()?;
     for source in sources {
         let number = |value: &Value| value.as_i64().or_else(|| value.as_str()?.parse().ok());
@@ -118,21 +120,19 @@ pub async fn compose(
             generation_match,
             ..Default::default()
         };
-        let source =
-            conditions.find(&world, bucket, source["name"].as_str().unwrap_or_default())?;
+        let source = conditions.find(&bucket, source["name"].as_str().unwrap_or_default())?;
         if request["deleteSourceObjects"] == true {
             target.replaces.push(source.name().into());
         }
-        let content = &source.content;
-        writer.append(blobs.read(content, 0, content.digest().size).await?).await?;
+        writer.append(blobs.read_all(&source.content).await?).await?;
     }
     Ok(ok(&object_json(call, &target.commit(call, writer).await?)))
 }
 
 impl Target {
     /// Refuses what it can before any bytes are read. The name may be in the URL or in `metadata`.
-    fn new(
-        call: &Call,
+    async fn new(
+        call: &Call<'_>,
         bucket: &str,
         name: &str,
         metadata: Value,
@@ -143,30 +143,24 @@ impl Target {
             if name.is_empty() { metadata["name"].as_str().unwrap_or_default() } else { name }
                 .to_owned();
         storage::check_object_name(&name)?;
-        let (world, conditions) = (call.server.engine.world(), Conditions::of(call, "")?);
-        world.bucket(bucket)?;
-        conditions.check(world.object(bucket, &name).ok())?;
+        let conditions = Conditions::of(call, "")?;
+        conditions.check(call.bucket(bucket).await?.find(&name).as_ref())?;
         if metadata["contentType"].is_null() {
             metadata["contentType"] = content_type.into();
         }
         Ok(Self { bucket: bucket.into(), name, metadata, conditions, replaces: Vec::new() })
     }
 
-    pub async fn commit(&self, call: &Call<'_>, writer: BlobWriter) -> Result<ObjectRow> {
+    pub async fn commit(&self, call: &Call<'_>, writer: BlobWriter) -> Result<Object> {
         self.check_hashes(call, &writer)?;
-        let (blob, target) = (writer.finish(), self.clone());
-        let content = Content::Blob(blob.clone());
-        let stored = call.write(&self.bucket, move |txn| {
-            let Self { bucket, name, metadata, conditions, replaces } = &target;
-            conditions.check(txn.object(bucket, name).ok())?;
-            for source in replaces {
-                if let Ok(source) = txn.object(bucket, source).cloned() {
-                    storage::delete_object(txn, &source);
-                }
-            }
-            storage::put_object(txn, bucket, name, content, object_attributes(None, metadata))
-        });
-        stored.await.inspect_err(|_| call.server.engine.blobs().remove(&blob.id))
+        let Self { name, metadata, conditions, replaces, .. } = self.clone();
+        let content = Content::Blob(writer.finish());
+        let store = move |change: &mut BucketChange| {
+            conditions.check(change.bucket.find(&name).as_ref())?;
+            replaces.iter().for_each(|source| change.delete(source));
+            Ok(change.put(&name, content, object_attributes(None, &metadata)))
+        };
+        call.change(&self.bucket, store).await
     }
 
     fn check_hashes(&self, call: &Call, writer: &BlobWriter) -> Result<()> {

@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use data_encoding::BASE64;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Call;
 use super::error::condition_not_met;
 use crate::api::{Result, Status};
-use crate::sim::platform::storage::{BucketRow, Digest, ObjectRow, no_such_object};
-use crate::sim::{World, project_number};
-
-pub type Attributes = Map<String, Value>;
+use crate::sim::kernel::{Digest, project_number};
+use crate::sim::platform::storage::{Attributes, Bucket, BucketRow, Object, no_such_object};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const OBJECT_ATTRIBUTES: [&str; 10] = [
@@ -38,10 +36,10 @@ pub fn bucket_json(call: &Call, bucket: &BucketRow) -> Value {
     merge(&mut json, &bucket.attributes.clone().into());
     let fixed = json!({
         "kind": "storage#bucket",
-        "id": bucket.name(),
-        "name": bucket.name(),
-        "selfLink": format!("{}/storage/v1/b/{}", call.caller.origin(), bucket.name()),
-        "projectNumber": project_number(bucket.project()).to_string(),
+        "id": bucket.name,
+        "name": bucket.name,
+        "selfLink": format!("{}/storage/v1/b/{}", call.caller.origin(), bucket.name),
+        "projectNumber": project_number(&bucket.project).to_string(),
         "location": json["location"].as_str().map(str::to_uppercase),
         "metageneration": "1",
         "etag": "CAE=",
@@ -52,7 +50,7 @@ pub fn bucket_json(call: &Call, bucket: &BucketRow) -> Value {
     json
 }
 
-pub fn object_json(call: &Call, object: &ObjectRow) -> Value {
+pub fn object_json(call: &Call, object: &Object) -> Value {
     let (bucket, name, generation, digest) =
         (object.bucket(), object.name(), object.generation, object.content.digest());
     let (origin, path) = (
@@ -84,7 +82,7 @@ pub fn object_json(call: &Call, object: &ObjectRow) -> Value {
     json
 }
 
-pub fn etag(object: &ObjectRow) -> String {
+pub fn etag(object: &Object) -> String {
     BASE64.encode(
         &[object.generation.to_le_bytes(), object.metageneration().to_le_bytes()].concat()[..12],
     )
@@ -154,7 +152,7 @@ impl Conditions {
     }
 
     /// Generation 0 stands for an object that does not exist.
-    pub fn check(&self, object: Option<&ObjectRow>) -> Result<()> {
+    pub fn check(&self, object: Option<&Object>) -> Result<()> {
         let (generation, metageneration) =
             object.map_or((0, 0), |it| (it.generation, it.metageneration()));
         let holds = self.generation_match.is_none_or(|wanted| wanted == generation)
@@ -164,11 +162,11 @@ impl Conditions {
         if holds { Ok(()) } else { Err(condition_not_met()) }
     }
 
-    pub fn find<'a>(&self, world: &'a World, bucket: &str, name: &str) -> Result<&'a ObjectRow> {
-        let object = world.object(bucket, name)?;
+    pub fn find(&self, bucket: &Bucket, name: &str) -> Result<Object> {
+        let object = bucket.object(name)?;
         if self.generation.is_some_and(|wanted| wanted != 0 && wanted != object.generation) {
-            return Err(no_such_object(bucket, name));
+            return Err(no_such_object(&bucket.row.name, name));
         }
-        self.check(Some(object)).map(|()| object)
+        self.check(Some(&object)).map(|()| object)
     }
 }

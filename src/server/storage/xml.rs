@@ -18,8 +18,8 @@ const CONDITIONS: [(&str, &str); 2] = [
 pub async fn read_object(server: &Server, caller: Caller, request: Request) -> Option<Response> {
     let (parts, body) = request.into_parts();
     let (bucket, name) = parts.uri.path().strip_prefix('/')?.split_once('/')?;
-    let is_known = server.engine.world().find_bucket(bucket).is_some()
-        || server.engine.settings().seeds.project_of_bucket(bucket).is_some();
+    let is_known = server.engine.bucket_row(bucket).is_ok()
+        || server.engine.settings().seeded_buckets.project_of(bucket).is_some();
     if !is_known || name.is_empty() || !matches!(parts.method, Method::GET | Method::HEAD) {
         return None;
     }

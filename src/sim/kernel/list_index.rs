@@ -1,5 +1,5 @@
-//! The index behind lists that are ordered by age. A shelf holds, newest first, the rows of one
-//! collection that share an indexed value.
+//! The index behind lists that are ordered by age. A *collection* is the rows of one region, and a
+//! *facet* is an equality that a filter can ask for, such as `labels.team = data`.
 
 use std::cmp::Reverse;
 use std::ops::Bound::{self, Excluded, Included};
@@ -7,11 +7,10 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 
-use super::Row;
+use super::{Row, index_hash, index_hash_within};
 use crate::api::filter::Filter;
-use crate::sim::{index_hash, index_hash_within};
 
-/// A hash, and a row's serial. Hashes may collide, so lists apply their filter again.
+/// The hash of a collection or a facet, and a row's serial. Hashes may collide, so lists apply their filter again.
 type Place = (u64, Reverse<u64>);
 
 #[derive(Clone)]
@@ -28,7 +27,7 @@ impl<R> Default for ListIndex<R> {
 }
 
 impl<R: Row> ListIndex<R> {
-    /// Moves a row between shelves. The new one must then be given to [`Self::hold`].
+    /// Updates a row's facets. The new one must then be given to [`Self::hold`].
     pub fn reindex(&mut self, old: Option<&R>, new: Option<&R>) {
         let [before, after] = [old, new].map(|row| row.map(facets_of).unwrap_or_default());
         for place in before.iter().filter(|place| after.binary_search(place).is_err()) {
@@ -40,12 +39,16 @@ impl<R: Row> ListIndex<R> {
         }
     }
 
+    pub fn has_place_of(&self, row: &R) -> bool {
+        place_of(row).is_some_and(|place| self.by_collection.contains_key(&place))
+    }
+
     pub fn hold(&mut self, row: &Arc<R>) {
         self.by_collection.extend(place_of(&**row).map(|place| (place, row.clone())));
     }
 
-    /// The matching rows of `collection` that are older than `serial`, newest first. It reads the
-    /// sparsest shelf that the filter allows: the one that reaches furthest back in `sample` rows.
+    /// The matching rows of `collection` that are older than `serial`, newest first. It follows the
+    /// filter's rarest facet: the one that reaches furthest back in `sample` rows.
     pub fn older_than<'a, 'f>(
         &'a self,
         serial: u64,
@@ -54,15 +57,15 @@ impl<R: Row> ListIndex<R> {
         sample: usize,
     ) -> impl Iterator<Item = &'a R> + use<'a, 'f, R> {
         let collection = index_hash(collection);
-        let rest_of = move |shelf: u64| -> (Bound<Place>, Bound<Place>) {
-            (Excluded((shelf, Reverse(serial))), Included((shelf, Reverse(0))))
+        let rest_of = move |facet: u64| -> (Bound<Place>, Bound<Place>) {
+            (Excluded((facet, Reverse(serial))), Included((facet, Reverse(0))))
         };
-        let reach = |shelf: &u64| self.by_facet.range(rest_of(*shelf)).nth(sample).map(|it| it.1.0);
-        let shelves = filter.facets().map(|facet| index_hash_within(collection, facet));
-        let rows: Box<dyn Iterator<Item = &Arc<R>>> = match shelves.min_by_key(reach) {
-            Some(shelf) => Box::new(
+        let reach = |facet: &u64| self.by_facet.range(rest_of(*facet)).nth(sample).map(|it| it.1.0);
+        let facets = filter.facets().map(|facet| index_hash_within(collection, facet));
+        let rows: Box<dyn Iterator<Item = &Arc<R>>> = match facets.min_by_key(reach) {
+            Some(facet) => Box::new(
                 self.by_facet
-                    .range(rest_of(shelf))
+                    .range(rest_of(facet))
                     .filter_map(move |(_, serial)| self.by_collection.get(&(collection, *serial))),
             ),
             None => Box::new(self.by_collection.range(rest_of(collection)).map(|(_, row)| row)),
@@ -71,13 +74,13 @@ impl<R: Row> ListIndex<R> {
     }
 }
 
-/// In its collection, if it has a list.
+/// The row's place in its collection, unless its kind is not listed by age.
 fn place_of<R: Row>(row: &R) -> Option<Place> {
     let serial = row.serial().filter(|_| !R::FIELDS.is_empty())?;
     Some((index_hash(row.key().trim_end_matches(|c| c != '/')), Reverse(serial)))
 }
 
-/// In order.
+/// The row's place under each of its facets, sorted so that they can be searched.
 fn facets_of<R: Row>(row: &R) -> Vec<Place> {
     let (Some((collection, serial)), mut places) = (place_of(row), Vec::new()) else {
         return Vec::new();

@@ -1,4 +1,4 @@
-use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
 
 use imbl::OrdMap;
@@ -7,18 +7,20 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::list_index::ListIndex;
-use super::{Index, Txn};
+use super::{Blob, Record, Txn};
 use crate::api::filter::{Field, Filter};
 use crate::api::names::{Kind, Location, Name};
 use crate::api::paging::Pager;
 use crate::api::{Result, Time};
+use crate::sim::tables::TableId;
+use crate::sim::{Index, World};
 
 /// A unit of state. Rows are immutable once stored, and everything else derives from them.
 pub trait Row: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// What list filters can ask about.
     const FIELDS: &'static [Field<Self>] = &[];
 
-    /// Unique in the row's table. It starts with `projects/PROJECT/`.
+    /// Unique in the row's table. A resource's is its name.
     fn key(&self) -> &Arc<str>;
 
     /// The order of creation, for rows that are listed newest first. It also orders rows that
@@ -40,8 +42,25 @@ pub trait Row: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Keeps the derived state in step as `old` becomes `new`.
     fn reindex(_index: &mut Index, _old: Option<&Self>, _new: Option<&Self>) {}
 
+    /// Runs on a row from a database or a snapshot, before it joins `world`, which has the rows of the
+    /// tables listed before its own. It refuses whatever the code that handles such rows takes for granted.
+    fn check(&self, _world: &World) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn blobs(&self) -> Vec<&Arc<Blob>> {
+        Vec::new()
+    }
+
     /// Saves memory in a row that is unlikely to change again. It runs after the indexing.
     fn compact(&mut self) {}
+}
+
+/// Ties a row type to its table.
+pub trait Stored: Row {
+    const TABLE: TableId;
+
+    fn table(world: &mut World) -> (&mut Table<Self>, &mut Index);
 }
 
 /// A row that stands for a Dataproc resource.
@@ -85,20 +104,24 @@ impl<R: Row> Table<R> {
         self.rows.is_empty()
     }
 
-    /// The rows whose keys start with `prefix`, in key order.
-    pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a R> + use<'a, R> {
-        self.under_after(prefix, "")
+    pub fn len(&self) -> usize {
+        self.rows.len()
     }
 
-    pub fn under_after<'a>(
-        &'a self,
-        prefix: &str,
-        after: &str,
-    ) -> impl Iterator<Item = &'a R> + use<'a, R> {
-        let start = if after < prefix { Included(prefix) } else { Excluded(after) };
+    /// In key order.
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = &R> {
+        self.rows.values().map(|row| &*row.0)
+    }
+
+    /// The rows whose keys are not before `start`, in key order.
+    pub fn starting_at<'a>(&'a self, start: &str) -> impl Iterator<Item = &'a R> + use<'a, R> {
+        self.rows.range::<_, str>((Included(start), Unbounded)).map(|(_, row)| &*row.0)
+    }
+
+    /// The rows whose keys start with `prefix`, in key order.
+    pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a R> + use<'a, R> {
         let prefix = prefix.to_owned();
-        let rows = self.rows.range::<_, str>((start, Unbounded));
-        rows.take_while(move |(key, _)| key.starts_with(&prefix)).map(|(_, row)| &*row.0)
+        self.starting_at(&prefix).take_while(move |row| row.key().starts_with(&prefix))
     }
 
     pub fn between(
@@ -108,8 +131,13 @@ impl<R: Row> Table<R> {
         self.rows.range(keys).map(|(_, row)| &*row.0)
     }
 
+    /// Whether adding `row` would displace no other.
+    pub fn has_room_for(&self, row: &R) -> bool {
+        !self.rows.contains_key(row.key()) && !self.list_index.has_place_of(row)
+    }
+
     /// Stores or, given `None`, removes a row, and shows `reindex` the old and the new one.
-    pub(super) fn replace(
+    pub(in crate::sim) fn replace(
         &mut self,
         key: &Arc<str>,
         new: Option<R>,
@@ -129,17 +157,27 @@ impl<R: Row> Table<R> {
         };
     }
 
-    /// Each key whose row differs from `earlier`'s, with its row unless it is gone.
+    /// Each row that differs from `earlier`'s: its key, what it was, and what it is.
     pub fn changes_since<'a>(
         &'a self,
         earlier: &'a Self,
-    ) -> impl Iterator<Item = (&'a Arc<str>, Option<&'a R>)> {
+    ) -> impl Iterator<Item = (&'a Arc<str>, Option<&'a Arc<R>>, Option<&'a Arc<R>>)> {
         earlier.rows.diff(&self.rows).map(|change| match change {
-            DiffItem::Add(key, row) | DiffItem::Update { new: (key, row), .. } => {
-                (key, Some(&*row.0))
+            DiffItem::Add(key, new) => (key, None, Some(&new.0)),
+            DiffItem::Update { old: (key, old), new: (_, new) } => {
+                (key, Some(&old.0), Some(&new.0))
             }
-            DiffItem::Remove(key, _) => (key, None),
+            DiffItem::Remove(key, old) => (key, Some(&old.0), None),
         })
+    }
+
+    /// As [`Self::changes_since`], for the store.
+    pub fn records_since<'a>(
+        &'a self,
+        earlier: &'a Self,
+        kind: &'static str,
+    ) -> impl Iterator<Item = Record> + 'a {
+        self.changes_since(earlier).map(move |(key, _, row)| Record::new(kind, key, row))
     }
 }
 
@@ -150,6 +188,16 @@ impl<R: Resource> Table<R> {
 
     pub fn contains(&self, name: &Name<R::Kind>) -> bool {
         self.rows.contains_key(name.key())
+    }
+
+    /// The regions that have a row. It skips from each to the next, however many rows they hold.
+    pub fn regions(&self) -> impl Iterator<Item = &str> {
+        let firsts = std::iter::successors(self.all().next(), |row| {
+            let parent: Vec<_> = row.key().split('/').take(4).collect();
+            // `0` is the character after `/`.
+            self.starting_at(&(parent.join("/") + "0")).next()
+        });
+        firsts.filter_map(|row| row.key().split('/').nth(3))
     }
 
     pub fn in_location<'a>(
@@ -166,8 +214,11 @@ impl<R: Resource> Table<R> {
         filter: &Filter<R>,
         pager: &Pager,
     ) -> Result<(Vec<&R>, String)> {
-        let after: String = pager.last_key()?.unwrap_or_default();
-        let rows = self.under_after(&Name::<R::Kind>::prefix(location), &after);
+        let prefix = Name::<R::Kind>::prefix(location);
+        let start = pager.last_key::<String>()?.unwrap_or_default() + "\0";
+        let rows = self
+            .starting_at(start.as_str().max(&prefix))
+            .take_while(|row| row.key().starts_with(&*prefix));
         Ok(pager.take(rows.filter(|row| filter.matches(row)), |row| row.key().clone()))
     }
 

@@ -1,57 +1,42 @@
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdSet;
 
-use super::{Row, Stored, TableId};
+use super::Stored;
 use crate::api::Time;
-use crate::api::names::project_of;
+use crate::sim::tables::TableId;
 
+/// The time at which a row wakes.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timer {
     pub at: Time,
+    /// Orders the timers of one instant.
     rank: u64,
     pub table: TableId,
     pub key: Arc<str>,
 }
 
 impl Timer {
-    pub fn of<R: Row + Stored>(row: &R) -> Option<Self> {
+    pub fn of<R: Stored>(row: &R) -> Option<Self> {
         let at = row.wake_at()?;
-        Some(Self {
-            at,
-            rank: row.serial().unwrap_or(u64::MAX),
-            table: R::TABLE,
-            key: row.key().clone(),
-        })
+        let rank = row.serial().unwrap_or(u64::MAX);
+        Some(Self { at, rank, table: R::TABLE, key: row.key().clone() })
     }
 }
 
-/// Every row's `wake_at`, by project.
+/// Every row's `wake_at`, earliest first.
 #[derive(Clone, Default)]
-pub struct Timers(OrdMap<Arc<str>, OrdSet<Timer>>);
+pub struct Timers(OrdSet<Timer>);
 
 impl Timers {
-    pub fn first(&self, project: &str) -> Option<&Timer> {
-        self.0.get(project)?.get_min()
+    pub fn first(&self) -> Option<&Timer> {
+        self.0.get_min()
     }
 
-    pub fn projects(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(|project| &**project)
-    }
-
-    pub fn replace(&mut self, key: &str, old: Option<Timer>, new: Option<Timer>) {
-        if old == new {
-            return;
-        }
-        let project = project_of(key);
-        let (project, mut timers) =
-            self.0.remove_with_key(project).unwrap_or_else(|| (project.into(), OrdSet::new()));
-        if let Some(old) = old {
-            timers.remove(&old);
-        }
-        timers.extend(new);
-        if !timers.is_empty() {
-            self.0.insert(project, timers);
+    pub fn replace(&mut self, old: Option<Timer>, new: Option<Timer>) {
+        if old != new {
+            self.0.extend(new);
+            old.inspect(|old| drop(self.0.remove(old)));
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::ops::Deref;
 
-use super::World;
 use crate::api::Time;
+use crate::sim::World;
 use crate::sim::settings::Settings;
 
 /// Who is calling, and how they reach the emulator.
@@ -16,6 +16,10 @@ pub struct Caller {
 }
 
 impl Caller {
+    pub fn internal() -> Self {
+        Self { is_internal: true, ..Self::default() }
+    }
+
     /// The start of a URL that reaches the emulator as this caller did. Google's own hosts come
     /// through the proxy, which speaks TLS.
     pub fn origin(&self) -> String {
@@ -45,8 +49,8 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    pub fn now(&self, project: &str) -> Time {
-        self.clock(project).read(self.wall)
+    pub fn now(&self) -> Time {
+        self.project.clock.read(self.wall)
     }
 }
 

@@ -84,3 +84,15 @@ pub fn is_dns_label(text: &str, length: RangeInclusive<usize>) -> bool {
 fn is_id_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
 }
+
+/// Sets a text field that the caller left empty.
+pub fn fill(field: &mut String, default: impl Into<String>) {
+    if field.is_empty() {
+        *field = default.into();
+    }
+}
+
+/// For [`Row::check`](crate::sim::Row::check).
+pub fn stored(holds: bool, flaw: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(flaw.into()) }
+}

@@ -3,15 +3,12 @@
 use std::ops::Add;
 use std::sync::Arc;
 
+use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
-use crate::api::filter::Filter;
 use crate::api::names::Location;
-use crate::api::v1::cluster_status::State;
 use crate::api::{Result, Violations};
-use crate::sim::dataproc::clusters::ClusterRow;
-use crate::sim::dataproc::clusters::changes::Change;
-use crate::sim::{ProjectRow, Row, Txn, World};
+use crate::sim::{Index, Row, Txn, World};
 
 #[derive(Clone, Copy, Default, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "UPPERCASE")]
@@ -22,6 +19,7 @@ pub struct Quotas {
     instances: Option<u64>,
 }
 
+/// A project has at most one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct QuotaRow {
     key: Arc<str>,
@@ -33,13 +31,55 @@ impl Row for QuotaRow {
     fn key(&self) -> &Arc<str> {
         &self.key
     }
+
+    fn reindex(index: &mut Index, _: Option<&Self>, _: Option<&Self>) {
+        index.usage.is_freed = true;
+    }
+}
+
+/// The VMs that exist in each region.
+#[derive(Clone, Default)]
+pub struct Usage {
+    by_region: OrdMap<Arc<str>, Footprint>,
+    /// Whether something that was refused might fit now.
+    is_freed: bool,
+}
+
+impl Usage {
+    /// For the `reindex` of a row that has VMs: its region and its footprint, before and after.
+    pub fn replace(&mut self, old: Option<(&str, Footprint)>, new: Option<(&str, Footprint)>) {
+        let Some((region, _)) = old.or(new) else { return };
+        let [old, new] =
+            [old, new].map(|it| it.map(|(_, footprint)| footprint).unwrap_or_default());
+        if old != new {
+            let used = self.by_region.entry(region.into()).or_default();
+            used.cpus = used.cpus - old.cpus + new.cpus;
+            used.instances = used.instances - old.instances + new.instances;
+            self.is_freed |= new.cpus < old.cpus || new.instances < old.instances;
+        }
+    }
+
+    pub fn take_freed(&mut self) -> bool {
+        std::mem::take(&mut self.is_freed)
+    }
 }
 
 /// Some VMs.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Footprint {
     pub cpus: u64,
     pub instances: u64,
+}
+
+impl Footprint {
+    /// Keeps the sums of stored footprints far from overflow.
+    pub fn check(self) -> Result<(), String> {
+        if self.cpus.max(self.instances) < 1 << 32 {
+            Ok(())
+        } else {
+            Err("it has too many VMs".into())
+        }
+    }
 }
 
 impl Add for Footprint {
@@ -50,26 +90,25 @@ impl Add for Footprint {
     }
 }
 
-pub fn of(world: &World, project: &str) -> Option<Quotas> {
-    Some(world.quotas.find(&ProjectRow::key_for(project))?.quotas)
+pub fn of(world: &World) -> Option<Quotas> {
+    Some(world.quotas.find("")?.quotas)
 }
 
 pub fn set(txn: &mut Txn, quotas: Quotas) {
-    let key = ProjectRow::key_for(txn.project()).into();
-    txn.put(QuotaRow { key, quotas, is_seeded: txn.is_seeding });
+    txn.put(QuotaRow { key: Arc::default(), quotas, is_seeded: txn.is_seeding() });
 }
 
 pub fn remove_seeded(txn: &mut Txn) {
-    let key: Arc<str> = ProjectRow::key_for(txn.project()).into();
-    if txn.quotas.find(&key).is_some_and(|row| row.is_seeded) {
-        txn.delete_row::<QuotaRow>(&key);
+    if txn.quotas.find("").is_some_and(|row| row.is_seeded) {
+        txn.delete_row::<QuotaRow>(&Arc::default());
     }
 }
 
 /// Refuses `wanted` more VMs if they do not fit beside those that are stored.
 pub fn check(txn: &Txn, location: Location, wanted: Footprint) -> Result<()> {
-    let Some(quotas) = of(txn, location.project).filter(|_| !txn.is_seeding) else { return Ok(()) };
-    let (used, mut violations) = (in_use(txn, location), Violations::default());
+    let Some(quotas) = of(txn).filter(|_| !txn.is_seeding()) else { return Ok(()) };
+    let used = txn.index.usage.by_region.get(location.region).copied().unwrap_or_default();
+    let mut violations = Violations::default();
     for (metric, limit, used, wanted) in [
         ("CPUS", quotas.cpus, used.cpus, wanted.cpus),
         ("INSTANCES", quotas.instances, used.instances, wanted.instances),
@@ -85,44 +124,4 @@ pub fn check(txn: &Txn, location: Location, wanted: Footprint) -> Result<()> {
         }
     }
     violations.finish()
-}
-
-fn in_use(world: &World, location: Location) -> Footprint {
-    fn in_state<R: Row>(state: &str) -> Filter<R> {
-        let mut filter = Filter::everything(R::FIELDS);
-        filter.require("state", state);
-        filter
-    }
-    let clusters = world
-        .clusters
-        .in_location(location)
-        .filter(|row| !matches!(row.state(), State::Stopped | State::Error));
-    let (running, active) = (in_state("RUNNING"), in_state("ACTIVE"));
-    let batches = world.batches.newest_first(location, &running).map(|row| row.footprint());
-    let sessions = world.sessions.newest_first(location, &active).map(|row| row.footprint);
-    clusters
-        .map(ClusterRow::footprint)
-        .chain(batches)
-        .chain(sessions)
-        .fold(Footprint::default(), Add::add)
-}
-
-impl ClusterRow {
-    /// Its VMs, and those that it is about to gain.
-    pub fn footprint(&self) -> Footprint {
-        let coming = |pool| {
-            self.changes
-                .iter()
-                .filter_map(Change::reshape)
-                .flat_map(|it| &it.pools)
-                .filter(move |(own, _)| *own == pool)
-        };
-        let footprints = self.config().groups().map(|(pool, group)| {
-            let instances = (group.instance_names.len()
-                + coming(pool).map(|(_, count)| count).sum::<usize>())
-                as u64;
-            Footprint { cpus: instances * group.machine().vcpus, instances }
-        });
-        footprints.fold(Footprint::default(), Add::add)
-    }
 }

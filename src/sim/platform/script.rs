@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::output::Exit;
-use super::program::Program;
+use super::program::{Exit, Program};
+use super::storage::TextId;
 use crate::api::{Result, Status, StringMap, Time};
-use crate::sim::Txn;
 use crate::sim::settings::Step;
+use crate::sim::{Txn, World};
 
 const DURATION_LABEL: &str = "emulator-duration";
 const OUTCOME_LABEL: &str = "emulator-outcome";
@@ -144,7 +144,7 @@ pub struct ScriptedOutcome {
     pub duration: Option<Span>,
     pub outcome: Option<Outcome>,
     pub message: Option<String>,
-    pub output: Option<String>,
+    pub output: Option<TextId>,
     pub memory_used_mb: Option<u64>,
 }
 
@@ -167,6 +167,10 @@ impl ScriptedOutcome {
             outcome: outcome.transpose().map_err(refuse(OUTCOME_LABEL))?,
             ..Self::default()
         })
+    }
+
+    pub fn check(&self, world: &World) -> Result<(), String> {
+        self.output.as_ref().map_or(Ok(()), |output| output.check(world))
     }
 
     pub fn outcome(&self) -> Outcome {
@@ -198,4 +202,15 @@ impl ScriptedOutcome {
     pub fn end(&self, txn: &Txn, unscripted: Step) -> Option<Time> {
         self.duration.map_or(Some(txn.after(unscripted)), |span| span.end(txn.now()))
     }
+}
+
+/// A failure's message is repeated in the status and the output of every attempt.
+pub fn check_message(message: Option<&str>) -> Result<()> {
+    const MAX_BYTES: usize = 32 * 1024;
+    if message.is_some_and(|message| message.len() > MAX_BYTES) {
+        return Err(Status::invalid(format!(
+            "Field 'message' is longer than {MAX_BYTES} bytes. Put long text in 'output'."
+        )));
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@ use dataproc_emulator::api::names::ClusterName;
 use dataproc_emulator::api::v1::SubmitJobRequest;
 use dataproc_emulator::api::{Message, json, regex};
 use dataproc_emulator::sim::catalog::{Image, Machine};
-use dataproc_emulator::sim::dataproc::history::Reader;
+use dataproc_emulator::sim::dataproc::spark::Reader;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::Value;

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use dataproc_emulator::api::{Result, Time};
+use dataproc_emulator::sim::controls::clock;
 use dataproc_emulator::sim::dataproc::scheduler::Lane;
-use dataproc_emulator::sim::dataproc::{clusters, jobs, node_groups};
-use dataproc_emulator::sim::platform::operations;
+use dataproc_emulator::sim::dataproc::{clusters, jobs, node_groups, operation_methods};
+use dataproc_emulator::sim::kernel::ProjectRow;
+use dataproc_emulator::sim::platform::storage::FileIndex;
 use dataproc_emulator::sim::settings::{Pace, Settings};
-use dataproc_emulator::sim::{Caller, Inputs, Txn, World, clock};
+use dataproc_emulator::sim::{Caller, Inputs, Txn, World};
 use dataproc_emulator::yarn::Resources;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -74,7 +76,7 @@ struct Harness {
 impl Harness {
     fn new(has_driver_group: bool, image: &str, pace: Pace) -> Self {
         let mut harness = Self {
-            world: World::default(),
+            world: empty_world(),
             stored: BTreeMap::new(),
             settings: Settings { pace, ..Default::default() },
             submitted: 0,
@@ -98,11 +100,11 @@ impl Harness {
             settings: &self.settings,
             caller: &Caller::default(),
             wall: Time::default(),
-            entropy: 1,
+            neighbours: &(),
         };
-        let Ok((world, _)) = self.world.transact("p", inputs, work) else { return false };
+        let Ok((world, _)) = self.world.transact(inputs, work) else { return false };
         for record in world.changes_since(&self.world) {
-            let key = (record.table, record.key.to_string());
+            let key = (record.kind, record.key.to_string());
             match record.json {
                 Some(json) => self.stored.insert(key, json.parse().unwrap()),
                 None => self.stored.remove(&key),
@@ -128,7 +130,7 @@ impl Harness {
                         "sparkJob": {"properties": {"spark.submit.deployMode": if cluster_mode { "cluster" } else { "client" }}},
                     }),
                 );
-                let state = self.world.clusters.under("").next().unwrap().state().as_str_name();
+                let state = self.world.clusters.all().next().unwrap().state().as_str_name();
                 let accepted = self
                     .write(|txn| jobs::submit_job_as_operation(txn, request(json!({"job": job}))));
                 assert_eq!(
@@ -139,18 +141,19 @@ impl Harness {
                 self.submitted += usize::from(accepted);
             }
             Step::CancelJob(position) => {
-                let id =
-                    self.world.jobs.under("").nth(position).map(|job| job.name.id().to_owned());
+                let id = self.world.jobs.all().nth(position).map(|job| job.name.id().to_owned());
                 self.write(|txn| jobs::cancel_job(txn, request(json!({"jobId": id}))));
             }
             Step::CancelOperation(position) => {
                 let open = self
                     .world
                     .operations
-                    .under("")
+                    .all()
                     .filter(|it| !it.operation.done && it.about.operation_type != "CREATE");
                 let name = open.map(|it| it.name.to_string()).nth(position % 4);
-                self.write(|txn| operations::cancel_operation(txn, message(json!({"name": name}))));
+                self.write(|txn| {
+                    operation_methods::cancel_operation(txn, message(json!({"name": name})))
+                });
             }
             Step::ResizeDrivers { size, grace } => {
                 let body = json!({"name": format!("{REGION}/clusters/c/nodeGroups/pool"), "size": size, "gracefulDecommissionTimeout": format!("{grace}s")});
@@ -174,10 +177,14 @@ impl Harness {
             }
             Step::Advance(seconds) => self.advance(seconds),
             Step::RestartEmulator => {
-                self.world = World::default();
-                for table in World::TABLES {
+                self.world = empty_world();
+                for table in World::KINDS {
                     let rows = self.stored.iter().filter(|((kind, _), _)| kind == table);
-                    rows.for_each(|(_, json)| self.world.load(table, &json.to_string()).unwrap());
+                    rows.for_each(|(_, json)| {
+                        self.world
+                            .load(table, &json.to_string(), &|_| Err("there is no blob".into()))
+                            .unwrap()
+                    });
                 }
             }
         }
@@ -185,14 +192,14 @@ impl Harness {
 
     /// Works from the jobs' own requests, and uses the scheduler only for the nodes and the limits.
     fn check(&self) {
-        let cluster = self.world.clusters.under("").next().unwrap();
+        let cluster = self.world.clusters.all().next().unwrap();
         let yarn = self.world.index.schedulers.of(&cluster.name);
         for lane in Lane::ALL {
             let partition = yarn.lane(lane);
             let requests: Vec<_> = self
                 .world
                 .jobs
-                .under("")
+                .all()
                 .flat_map(|job| job.requests())
                 .filter(|request| request.lane == lane)
                 .collect();
@@ -227,15 +234,16 @@ impl Harness {
                 );
             }
         }
-        for job in self.world.jobs.under("").filter(|job| job.state().as_str_name() == "RUNNING") {
+        for job in self.world.jobs.all().filter(|job| job.state().as_str_name() == "RUNNING") {
             let waits =
                 job.requests().iter().any(|request| request.role.is_vital() && request.waiting > 0);
-            assert_eq!(
-                job.job.status.as_ref().unwrap().substate().as_str_name() == "QUEUED",
-                waits
-            );
+            assert_eq!(job.status().is_queued, waits);
         }
     }
+}
+
+fn empty_world() -> World {
+    World::new(ProjectRow::new("p", &Settings::default(), 1))
 }
 
 fn request<M: dataproc_emulator::api::Message>(fields: Value) -> M {
@@ -272,14 +280,16 @@ proptest! {
         for step in [Step::Start, Step::Advance(400), last_job, Step::Advance(400)] {
             harness.take(&step);
         }
-        let jobs = || harness.world.jobs.under("");
+        let jobs = || harness.world.jobs.all();
         prop_assert_eq!(jobs().count(), harness.submitted);
         prop_assert_eq!(jobs().max_by_key(|job| job.serial).unwrap().state().as_str_name(), "DONE");
-        prop_assert!(harness.world.operations.under("").all(|row| row.operation.done));
-        for job in harness.world.jobs.under("") {
-            prop_assert!(job.job.done);
-            let marker = format!("{}.000000001", job.job.driver_output_resource_uri);
-            prop_assert!(harness.world.object_at(&marker).is_some());
+        prop_assert!(harness.world.operations.all().all(|row| row.operation.done));
+        let mut files = FileIndex::default();
+        files.catch_up(harness.world.clone().into());
+        for job in jobs().map(|row| row.present()) {
+            prop_assert!(job.done);
+            let marker = files.find(&format!("{}.000000001", job.driver_output_resource_uri));
+            prop_assert_eq!(marker.map(|it| it.content.size()), Some(0));
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 
 use super::decision::{Scaling, Shortage};
@@ -12,7 +13,7 @@ use crate::api::names::ClusterName;
 use crate::sim::dataproc::clusters::pools::Pool;
 use crate::sim::dataproc::clusters::{self, ClusterRow, reshape};
 use crate::sim::platform::logs::{Log, Severity};
-use crate::sim::{Row, Txn, World};
+use crate::sim::{Index, Row, Txn, World};
 use crate::yarn::Calculator;
 
 const POOLS: [Pool; 2] = [Pool::Primary, Pool::Secondary];
@@ -27,7 +28,13 @@ pub struct AutoscalerRow {
     present: Shortage,
     since: Time,
     due: Option<Time>,
+    /// The sizes that a quota has refused. Trying them again is pointless until there is more room.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    refused: Option<[usize; 2]>,
 }
+
+#[derive(Clone, Default)]
+pub struct RefusedAutoscalers(OrdSet<ClusterName>);
 
 impl Row for AutoscalerRow {
     fn key(&self) -> &Arc<str> {
@@ -42,24 +49,20 @@ impl Row for AutoscalerRow {
         txn.delete_row::<Self>(self.key());
         if let Some((row, scaling)) = scalable(txn, &self.name)
             && let Some(target) = scaling.decide(sizes(row), self.average(txn.now()))
+            && !scale(txn, row.clone(), target, scaling.grace)
         {
-            let (source, [primary, secondary]) = (row.log_source(), sizes(row));
-            let plan = format!(
-                "Scaling from {primary} primary and {secondary} secondary workers to {} and {}",
-                target[0], target[1]
-            );
-            let sizes = POOLS.into_iter().zip(target).collect();
-            // Only a quota can refuse, and the next period tries again.
-            let (severity, text) =
-                match clusters::resize(txn, row.clone(), sizes, scaling.grace, "UPDATE") {
-                    Ok(_) => (Severity::Info, plan),
-                    Err(refusal) => {
-                        (Severity::Error, format!("{plan} failed: {}", refusal.message))
-                    }
-                };
-            txn.log_text(&source, Log::Autoscaler, severity, &text);
+            txn.put(Self {
+                refused: Some(target),
+                ..Self::starting(&self.name, txn.now(), self.present)
+            });
         }
         observe(txn, &self.name);
+    }
+
+    fn reindex(index: &mut Index, old: Option<&Self>, new: Option<&Self>) {
+        let refused = &mut index.refused_autoscalers.0;
+        old.inspect(|old| drop(refused.remove(&old.name)));
+        refused.extend(new.filter(|row| row.refused.is_some()).map(|row| row.name.clone()));
     }
 }
 
@@ -72,6 +75,7 @@ impl AutoscalerRow {
             present,
             since: time,
             due: None,
+            refused: None,
         }
     }
 
@@ -88,7 +92,38 @@ impl AutoscalerRow {
             return self;
         }
         let into_period = (elapsed.as_micros() % cooldown.as_micros()) as i64;
-        Self::starting(&self.name, Time::from_micros(now.micros() - into_period), self.present)
+        let start = Time::from_micros(now.micros() - into_period);
+        Self { refused: self.refused, ..Self::starting(&self.name, start, self.present) }
+    }
+}
+
+/// Returns whether the resize began. Only a limit or a quota can refuse it.
+fn scale(txn: &mut Txn, row: ClusterRow, target: [usize; 2], grace: Duration) -> bool {
+    let source = row.log_source();
+    let [primary, secondary] = sizes(&row);
+    let plan = format!(
+        "Scaling from {primary} primary and {secondary} secondary workers to {} and {}",
+        target[0], target[1]
+    );
+    let outcome =
+        clusters::resize(txn, row, POOLS.into_iter().zip(target).collect(), grace, "UPDATE");
+    match &outcome {
+        Ok(_) => txn.log_text(&source, Log::Autoscaler, Severity::Info, &plan),
+        Err(refusal) => txn.log_text(
+            &source,
+            Log::Autoscaler,
+            Severity::Error,
+            &format!("{plan} failed: {refusal}"),
+        ),
+    }
+    outcome.is_ok()
+}
+
+/// Lets each autoscaler that a quota has refused try again at the end of its present period.
+pub fn retry_refused(txn: &mut Txn) {
+    for name in txn.index.refused_autoscalers.0.clone() {
+        txn.edit(name.key(), |row: &mut AutoscalerRow| row.refused = None);
+        observe(txn, &name);
     }
 }
 
@@ -110,7 +145,8 @@ pub fn observe(txn: &mut Txn, name: &ClusterName) {
     let end = (state.period_start + scaling.cooldown).max(now);
     let would_act = [state.average(end), present]
         .iter()
-        .any(|shortage| scaling.decide(sizes(row), *shortage).is_some());
+        .filter_map(|shortage| scaling.decide(sizes(row), *shortage))
+        .any(|target| Some(target) != state.refused);
     state.due = would_act.then_some(end);
     if before.as_ref() != Some(&state) {
         txn.put(state);

@@ -3,8 +3,12 @@
 use prost_types::Any;
 use serde::{Deserialize, Serialize};
 
+use super::pools::Pool;
 use super::reshape::{self, Reshape};
-use super::{ActivityRow, ClusterRow, create, diagnose};
+use super::{
+    ActivityRow, ClusterCameUp, ClusterRow, ClusterWentDown, MAX_GROUP_SIZE, NodesGoing, create,
+    diagnose,
+};
 use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, OperationName};
 use crate::api::v1::cluster_operation_status::State as Stage;
@@ -14,11 +18,11 @@ use crate::api::v1::{
     ClusterOperationMetadata, ClusterOperationStatus, NodeGroupOperationMetadata,
 };
 use crate::api::{CachedMessage, Result, Status, Time, pack};
-use crate::sim::dataproc::jobs;
+use crate::sim::platform::checks;
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::settings::Step;
-use crate::sim::{Row, Txn};
+use crate::sim::{Row, Txn, World};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
@@ -60,6 +64,26 @@ impl Change {
         match self.phase {
             Phase::Waiting { deadline } => Some(deadline),
             Phase::Working { due } => due,
+        }
+    }
+
+    pub(super) fn check(&self, world: &World, row: &ClusterRow) -> Result<(), String> {
+        checks::stored(
+            world.operations.contains(&self.operation),
+            "one of its operations is missing",
+        )?;
+        match &self.action {
+            Action::Create(script) => script.check(world),
+            Action::Reshape(reshape) => {
+                let is_sane = |(pool, count): &(Pool, usize)| {
+                    row.config().group(pool).is_some() && *count <= MAX_GROUP_SIZE as usize
+                };
+                checks::stored(
+                    reshape.pools.iter().all(is_sane),
+                    "it is resizing a group that it lacks, or past the limit",
+                )
+            }
+            _ => Ok(()),
         }
     }
 
@@ -156,16 +180,17 @@ pub(super) fn wake(txn: &mut Txn, mut row: ClusterRow) {
         }
         // With the work gone, `settle` moves the change on.
         (Phase::Waiting { .. }, Action::Reshape(reshape)) => {
-            jobs::lifecycle::evict(txn, &name, &reshape.leaving, "was removed from the cluster");
+            txn.emit(NodesGoing {
+                cluster: &name,
+                nodes: &reshape.leaving,
+                fate: "was removed from the cluster",
+            });
             settle(txn, &name);
         }
         (Phase::Waiting { .. }, action) => {
             let stopped = "Task not found: the cluster was stopped while the job was active.";
-            jobs::lifecycle::abort_all(
-                txn,
-                &name,
-                if matches!(action, Action::Stop) { stopped } else { "Task not found" },
-            );
+            let cause = if matches!(action, Action::Stop) { stopped } else { "Task not found" };
+            txn.emit(ClusterWentDown { cluster: &name, cause });
             settle(txn, &name);
         }
     }
@@ -214,7 +239,7 @@ fn complete(txn: &mut Txn, mut row: ClusterRow, action: Action) -> Result<Any> {
         }
         Action::Start => {
             row.enter(State::Running, txn.now());
-            jobs::lifecycle::release_pending(txn, &row.name);
+            txn.emit(ClusterCameUp(&row.name));
             response(&row)
         }
         Action::Reshape(reshape) => reshape::complete(txn, &mut row, reshape),

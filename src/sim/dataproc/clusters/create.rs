@@ -1,20 +1,21 @@
 use prost_types::Any;
 
+use super::archives::{self, BIGTABLE_INSTANCE};
 use super::changes::{self, Action, Phase, Summary};
 use super::pools::Pool;
-use super::{ActivityRow, ClusterRow, defaults, gke, init_actions, validate};
+use super::{
+    ActivityRow, ClusterCameUp, ClusterRow, ClusterWentDown, defaults, gke, init_actions, validate,
+};
 use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, Location, last_segment};
 use crate::api::v1::cluster_status::State;
 use crate::api::v1::{Cluster, CreateClusterRequest};
 use crate::api::{CachedMessage, Code, Result, Status};
 use crate::sim::Txn;
-use crate::sim::dataproc::history::{BIGTABLE_INSTANCE, servers};
-use crate::sim::dataproc::jobs;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::script::{Candidate, Outcome, ScriptedOutcome, Subject};
-use crate::sim::platform::{checks, labels, outside, quotas, rules};
-use crate::sim::settings::Step;
+use crate::sim::platform::{checks, labels, quotas, rules};
+use crate::sim::settings::{Step, outside};
 
 pub fn create_cluster(
     txn: &mut Txn,
@@ -45,7 +46,7 @@ pub fn create(
     let script = rules::script_for(txn, &candidate);
 
     let Cluster { cluster_name, config, virtual_cluster_config, mut labels, .. } = given;
-    let cluster_uuid = txn.uuid();
+    let cluster_uuid = txn.uuid().to_string();
     labels::add_googles(
         &mut labels,
         [
@@ -71,6 +72,7 @@ pub fn create(
         created: txn.now(),
         changes: Vec::new(),
         down: Default::default(),
+        constants: Default::default(),
     };
 
     let summary = if row.is_virtual() {
@@ -78,7 +80,7 @@ pub fn create(
         Summary::new("CREATE_VIRTUAL_GKE", "Create virtual cluster")
     } else {
         let mut warnings = defaults::complete(txn, &mut row, config.unwrap_or_default())?;
-        warnings.extend(servers::warnings(txn, &row));
+        warnings.extend(archives::warnings(txn, &row));
         txn.settings.outside.check_bigtable(row.property(BIGTABLE_INSTANCE))?;
         let workers = row.config().size_of(&Pool::Primary);
         Summary {
@@ -87,6 +89,7 @@ pub fn create(
         }
     };
     quotas::check(txn, location, row.footprint())?;
+    init_actions::check_exportable(txn, &row, row.footprint().instances)?;
     row.enter(State::Creating, txn.now());
     txn.put(ActivityRow::new(&row.name));
     let phase = Phase::Working { due: script.end(txn, Step::CREATE_CLUSTER) };
@@ -108,7 +111,7 @@ pub(super) fn complete(
     }
     row.enter(State::Running, txn.now());
     txn.put(row.clone());
-    jobs::lifecycle::release_pending(txn, &row.name);
+    txn.emit(ClusterCameUp(&row.name));
     // Google answers before the secondary workers are up, and leaves them out.
     if let Some(config) = &mut row.cluster.config {
         config.secondary_worker_config = None;
@@ -119,11 +122,10 @@ pub(super) fn complete(
 /// The cluster stays, in ERROR, until it is deleted.
 pub(super) fn fail(txn: &mut Txn, row: &mut ClusterRow) {
     row.enter(State::Error, txn.now());
-    jobs::lifecycle::abort_all(
-        txn,
-        &row.name,
-        "Task was not acquired: the cluster failed to start.",
-    );
+    txn.emit(ClusterWentDown {
+        cluster: &row.name,
+        cause: "Task was not acquired: the cluster failed to start.",
+    });
 }
 
 fn boot(txn: &mut Txn, row: &ClusterRow, script: &ScriptedOutcome) -> Result<()> {

@@ -3,8 +3,8 @@
 use rand::seq::IndexedRandom;
 
 use super::pools::{self, Pool};
-use super::{ClusterRow, activity, gateway, properties};
-use crate::api::names::{Location, last_segment};
+use super::{ClusterRow, activity, properties};
+use crate::api::names::{ClusterName, Location, last_segment};
 use crate::api::v1::instance_group_config::Preemptibility;
 use crate::api::v1::node_group::Role;
 use crate::api::v1::{
@@ -12,10 +12,11 @@ use crate::api::v1::{
     ShieldedInstanceConfig, StartupConfig,
 };
 use crate::api::{Result, Status};
+use crate::sim::Txn;
 use crate::sim::catalog::{self, Image, Machine};
-use crate::sim::dataproc::autoscaling;
+use crate::sim::dataproc::policies;
+use crate::sim::platform::checks::fill;
 use crate::sim::platform::{labels, storage};
-use crate::sim::{Txn, fill};
 
 const COMPUTE: &str = "https://www.googleapis.com/compute/v1";
 pub(super) const DRIVER_MACHINE: &str = "n1-standard-4";
@@ -35,7 +36,7 @@ pub(super) fn complete(
         [(&mut config.config_bucket, "staging"), (&mut config.temp_bucket, "temp")]
     {
         fill(bucket, storage::managed_bucket(purpose, location));
-        storage::ensure_bucket(txn, bucket);
+        storage::use_bucket(txn, bucket);
     }
     let multi_tenant = config.is_multi_tenant();
     let gce = config.gce_cluster_config.get_or_insert_default();
@@ -52,9 +53,9 @@ pub(super) fn complete(
         activity::fix_deadlines(lifecycle, txn.now());
     }
     if let Some(autoscaling) = &mut config.autoscaling_config {
-        autoscaling::attach(txn, location, autoscaling)?;
+        policies::attach(txn, location, autoscaling)?;
     }
-    gateway::complete(&mut config, &name);
+    complete_gateway(&mut config, &name);
 
     let sizes =
         [(Pool::Master, config.requested_masters()), (Pool::Primary, config.requested_workers())];
@@ -296,4 +297,15 @@ fn complete_managed_group(
         instance_template_name: name.clone(),
         instance_group_manager_name: name,
     });
+}
+
+fn complete_gateway(config: &mut ClusterConfig, name: &ClusterName) {
+    let components =
+        config.software_config.iter().flat_map(|software| software.optional_components());
+    let pages = components.map(|it| it.as_str_name()).chain([""]).flat_map(catalog::gateway_pages);
+    let links =
+        pages.map(|(title, path)| (title.clone(), format!("/gateway/{name}{path}"))).collect();
+    let endpoints = config.endpoint_config.get_or_insert_default();
+    endpoints.http_ports =
+        if endpoints.enable_http_port_access { links } else { Default::default() };
 }

@@ -12,18 +12,23 @@ use super::changes::{self, Action, Phase, Summary};
 use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, JobName};
 use crate::api::v1::cluster_status::State;
-use crate::api::v1::{DiagnoseClusterRequest, DiagnoseClusterResults};
+use crate::api::v1::{DiagnoseClusterRequest, DiagnoseClusterResults, Job};
 use crate::api::{CachedMessage, Result, Status, Time, pack};
-use crate::sim::platform::output::Output;
-use crate::sim::platform::storage::{self, Content};
+use crate::sim::Txn;
+use crate::sim::platform::storage::{self, Content, Output};
 use crate::sim::settings::Step;
-use crate::sim::{Txn, World};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Order {
     /// A `gs://` folder, without the final slash.
     folder: String,
     jobs: Vec<JobName>,
+}
+
+/// A diagnosis is being gathered. Those of the named jobs that exist go into `found`.
+pub struct JobsWanted {
+    pub names: Vec<JobName>,
+    pub found: Vec<(JobName, CachedMessage<Job>)>,
 }
 
 /// A cluster in ERROR can be diagnosed: that is what Airflow does before it deletes one.
@@ -37,7 +42,7 @@ pub fn diagnose_cluster(
         return Err(row.wrong_state("diagnose"));
     }
     let parent = match request.tarball_gcs_dir.trim_end_matches('/') {
-        "" => row.folder() + "diagnostics",
+        "" => row.host().folder() + "diagnostics",
         given => given.into(),
     };
     let (bucket, _) = storage::split_uri(&parent).ok_or_else(|| {
@@ -61,23 +66,23 @@ pub fn diagnose_cluster(
 pub(super) fn complete(txn: &mut Txn, row: &ClusterRow, order: &Order) -> Any {
     let archive = archive(&files(txn, row, order), txn.now()).expect("writing to memory succeeds");
     let archive_uri = format!("{}/diagnostic.tar.gz", order.folder);
-    storage::write_content(txn, &archive_uri, Content::binary(&archive));
+    storage::write_file(txn, &archive_uri, Content::binary(&archive));
 
     let output_uri = format!("{}/diagnostic", order.folder);
-    let output = Output { base: &output_uri };
+
     let report = format!(
         "[dataproc-emulator] Simulated: the archive holds the emulator's state, not logs from VMs.\n\
          Saving archive to cloud\nDiagnostic results saved in:\n{archive_uri}\n"
     );
-    output.print(txn, &report);
-    output.close(txn);
-    storage::write_content(txn, &output_uri, Content::Text(report.into()));
+    storage::write_file(txn, &Output::part_uri(&output_uri, 0), Content::text(&report));
+    storage::write_file(txn, &Output::part_uri(&output_uri, 1), Content::text(""));
+    storage::write_file(txn, &output_uri, Content::text(report));
     pack(&DiagnoseClusterResults { output_uri })
 }
 
-fn files(world: &World, row: &ClusterRow, order: &Order) -> Vec<(String, String)> {
+fn files(txn: &mut Txn, row: &ClusterRow, order: &Order) -> Vec<(String, String)> {
     let json = |value: serde_json::Value| format!("{value:#}\n");
-    let yarn = world.index.schedulers.of(&row.name);
+    let yarn = txn.index.schedulers.of(&row.name);
     let mut nodes = String::new();
     for (name, node) in yarn.workers.nodes().chain(yarn.drivers.nodes()) {
         let (load, capacity) = (node.load, node.spec.capacity);
@@ -91,9 +96,16 @@ fn files(world: &World, row: &ClusterRow, order: &Order) -> Vec<(String, String)
         ("cluster.json".into(), json(serde_json::json!(row.cluster))),
         ("yarn-nodes.txt".into(), nodes),
     ];
-    for job in order.jobs.iter().chain(yarn.jobs()).filter_map(|name| world.jobs.find(name.key())) {
-        files.push((format!("jobs/{}.json", job.name.id()), json(serde_json::json!(job.job))));
-    }
+    let mut jobs = JobsWanted {
+        names: order.jobs.iter().chain(yarn.jobs()).cloned().collect(),
+        found: Vec::new(),
+    };
+    txn.emit(&mut jobs);
+    files.extend(
+        jobs.found
+            .into_iter()
+            .map(|(name, job)| (format!("jobs/{}.json", name.id()), json(serde_json::json!(job)))),
+    );
     files
 }
 

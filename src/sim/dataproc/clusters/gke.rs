@@ -1,15 +1,16 @@
 //! Virtual clusters on GKE.
 
 use super::ClusterRow;
+use super::archives::check_history_server;
 use crate::api::Violations;
 use crate::api::names::Location;
 use crate::api::v1::VirtualClusterConfig;
 use crate::api::v1::gke_node_pool_target::Role;
 use crate::api::v1::kubernetes_cluster_config::Config;
 use crate::api::v1::virtual_cluster_config::InfrastructureConfig;
-use crate::sim::dataproc::serverless::check_history_server;
-use crate::sim::platform::{checks, storage};
-use crate::sim::{Txn, fill};
+use crate::sim::Txn;
+use crate::sim::platform::checks::{self, fill};
+use crate::sim::platform::storage;
 
 pub(super) fn check(
     txn: &Txn,
@@ -79,7 +80,7 @@ pub(super) fn complete(txn: &mut Txn, row: &mut ClusterRow) {
     let name = row.name.clone();
     let Some(config) = &mut row.cluster.virtual_cluster_config else { return };
     fill(&mut config.staging_bucket, storage::managed_bucket("staging", name.location()));
-    storage::ensure_bucket(txn, &config.staging_bucket);
+    storage::use_bucket(txn, &config.staging_bucket);
     if let Some(InfrastructureConfig::KubernetesClusterConfig(kubernetes)) =
         &mut config.infrastructure_config
     {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::changes::{self, Action, Phase, Summary};
-use super::{ClusterRow, gateway, metrics, named};
+use super::{ClusterRow, metrics, named};
 use crate::api::filter::{Dialect, Filter};
 use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, Location, last_segment};
@@ -14,6 +14,7 @@ use crate::api::v1::{
 };
 use crate::api::{CachedMessage, Result, Status};
 use crate::sim::platform::checks::{self, HOUR, MINUTE};
+use crate::sim::platform::gateway;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::settings::Step;
 use crate::sim::{Row, Txn, View};

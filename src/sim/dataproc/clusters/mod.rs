@@ -1,11 +1,12 @@
 //! Clusters: their defaults, their nodes, and the operations that change them.
 
 mod activity;
+pub mod archives;
 pub mod changes;
 mod create;
 mod defaults;
 mod diagnose;
-pub mod gateway;
+
 mod gke;
 mod init_actions;
 mod methods;
@@ -15,28 +16,36 @@ pub mod pools;
 mod power;
 mod properties;
 pub mod reshape;
+mod topology;
 mod update;
 mod validate;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 pub use activity::{ActivityRow, Counts, count, stops, track_idleness};
 use changes::Change;
 pub use create::{create, create_cluster};
 pub use defaults::complete_driver_group;
-pub use diagnose::diagnose_cluster;
+pub use diagnose::{JobsWanted, diagnose_cluster};
+pub use init_actions::InitActionsRow;
 pub use methods::{delete, delete_cluster, get_cluster, inject_credentials, list_clusters};
+use pools::Pool;
 pub use power::{start_cluster, stop_cluster};
 use serde::{Deserialize, Serialize};
 pub use update::{repair_cluster, resize, update_cluster};
+use uuid::Uuid;
 pub use validate::{MAX_GROUP_SIZE, check_driver_group};
 
 use crate::api::filter::{Field, Source};
-use crate::api::names::{ClusterName, Clusters};
+use crate::api::names::{ClusterName, Clusters, PolicyName};
 use crate::api::v1::cluster_status::State;
 use crate::api::v1::{Cluster, ClusterConfig, ClusterStatus};
 use crate::api::{CachedMessage, Code, Result, Status, Time};
+use crate::sim::platform::checks;
+use crate::sim::platform::logs::{self, Incarnation};
+use crate::sim::platform::quotas::Footprint;
 use crate::sim::{Index, Resource, Row, Txn, World};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,6 +58,51 @@ pub struct ClusterRow {
     pub changes: Vec<Change>,
     /// The nodes that have failed, and when each returns.
     pub down: BTreeMap<String, Option<Time>>,
+    #[serde(skip)]
+    constants: Constants,
+}
+
+/// What never changes once a cluster is stored. Every job needs it, so it is worked out once.
+#[derive(Clone, Default)]
+struct Constants {
+    host: OnceLock<Arc<Host>>,
+    event_log_directory: OnceLock<Arc<str>>,
+}
+
+/// What a job keeps of its cluster, which it can outlive.
+#[derive(Serialize, Deserialize)]
+pub struct Host {
+    pub cluster: Incarnation,
+    pub staging_bucket: String,
+    /// The first master's name.
+    pub master: String,
+}
+
+impl Host {
+    /// Where the cluster keeps its files. It ends in a slash.
+    pub fn folder(&self) -> String {
+        format!(
+            "gs://{}/google-cloud-dataproc-metainfo/{}/",
+            self.staging_bucket, self.cluster.uuid
+        )
+    }
+}
+
+/// The cluster can run jobs, having been created or started.
+pub struct ClusterCameUp<'a>(pub &'a ClusterName);
+
+/// The cluster has failed, or is being stopped or deleted and waits for its jobs no longer.
+pub struct ClusterWentDown<'a> {
+    pub cluster: &'a ClusterName,
+    pub cause: &'a str,
+}
+
+/// These nodes are about to go, whatever runs on them.
+pub struct NodesGoing<'a> {
+    pub cluster: &'a ClusterName,
+    pub nodes: &'a BTreeSet<String>,
+    /// Completes "The node …".
+    pub fate: &'a str,
 }
 
 impl Row for ClusterRow {
@@ -80,7 +134,7 @@ impl Row for ClusterRow {
             },
         ),
         Field::new("cluster_name", Source::Text(|row| row.name.id())),
-        Field::new("labels", Source::Labels(|row| &row.cluster.labels)),
+        Field::new("labels", Source::Labels(|row| Cow::Borrowed(&row.cluster.labels))),
     ];
 
     fn key(&self) -> &Arc<str> {
@@ -101,7 +155,27 @@ impl Row for ClusterRow {
     }
 
     fn reindex(index: &mut Index, old: Option<&Self>, new: Option<&Self>) {
-        index.schedulers.cluster_changed(old, new);
+        index.usage.replace(old.map(Self::usage), new.map(Self::usage));
+        let policy_use = |row: &Self| Some((row.policy_name()?, row.name.clone()));
+        index.policy_users.replace(old.and_then(policy_use), new.and_then(policy_use));
+        match (old, new) {
+            (_, Some(row)) => {
+                let yarn = index.schedulers.cluster_changed(&row.name);
+                if old.is_none_or(|old| topology::differs(old, row)) {
+                    topology::configure(yarn, row);
+                }
+            }
+            (Some(row), None) => index.schedulers.cluster_removed(&row.name),
+            (None, None) => {}
+        }
+    }
+
+    fn check(&self, world: &World) -> Result<(), String> {
+        checks::stored(world.activities.find(self.key()).is_some(), "its counters are missing")?;
+        checks::stored(self.cluster.cluster_uuid.parse::<Uuid>().is_ok(), "it has no UUID")?;
+        checks::stored(self.state() != State::Unknown, "it has no state")?;
+        validate::check_stored(self)?;
+        self.changes.iter().try_for_each(|change| change.check(world, self))
     }
 }
 
@@ -142,12 +216,48 @@ impl ClusterRow {
         !self.config().auxiliary_node_groups.is_empty()
     }
 
-    /// Where the cluster keeps its files in the staging bucket. It ends in a slash.
-    pub fn folder(&self) -> String {
-        let virtual_bucket =
-            self.cluster.virtual_cluster_config.as_ref().map(|it| &it.staging_bucket);
-        let bucket = virtual_bucket.unwrap_or(&self.config().config_bucket);
-        format!("gs://{bucket}/google-cloud-dataproc-metainfo/{}/", self.cluster.cluster_uuid)
+    pub fn host(&self) -> &Arc<Host> {
+        self.constants.host.get_or_init(|| {
+            let virtual_bucket =
+                self.cluster.virtual_cluster_config.as_ref().map(|it| &it.staging_bucket);
+            let uuid = self.cluster.cluster_uuid.parse().unwrap_or_default();
+            Arc::new(Host {
+                cluster: Incarnation { name: self.name.clone(), uuid, created: self.created },
+                staging_bucket: virtual_bucket.unwrap_or(&self.config().config_bucket).clone(),
+                master: self.config().nodes_of(&Pool::Master).first().cloned().unwrap_or_default(),
+            })
+        })
+    }
+
+    pub fn incarnation(&self) -> &Incarnation {
+        &self.host().cluster
+    }
+
+    pub fn log_source(&self) -> logs::Source {
+        let cluster = self.incarnation().clone();
+        logs::Source { name: self.name.key().clone(), uuid: cluster.uuid, cluster: Some(cluster) }
+    }
+
+    /// Where its jobs write their event logs unless they say otherwise.
+    pub fn event_log_directory(&self, txn: &Txn) -> Arc<str> {
+        let directory = || archives::SPARK.written_to(txn, self).into();
+        // A virtual cluster's follows its history server, which can come and go.
+        if self.is_virtual() {
+            directory()
+        } else {
+            self.constants.event_log_directory.get_or_init(directory).clone()
+        }
+    }
+
+    pub fn policy_name(&self) -> Option<PolicyName> {
+        let uri = &self.config().autoscaling_config.as_ref()?.policy_uri;
+        PolicyName::resolve(uri, self.name.location()).ok()
+    }
+
+    /// Its region, and the VMs that count towards quotas there.
+    fn usage(&self) -> (&str, Footprint) {
+        let has_vms = !matches!(self.state(), State::Stopped | State::Error);
+        (self.name.location().region, if has_vms { self.footprint() } else { Footprint::default() })
     }
 
     fn enter(&mut self, state: State, now: Time) {
@@ -169,10 +279,6 @@ impl ClusterRow {
 }
 
 impl ClusterConfig {
-    pub fn property(&self, key: &str) -> Option<&str> {
-        self.software_config.as_ref()?.properties.get(key).map(String::as_str)
-    }
-
     /// A numeric property. One that is not a number counts as unset.
     pub fn number(&self, key: &str) -> Option<u64> {
         self.property(key)?.trim().parse::<u32>().ok().map(u64::from)

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
+use super::NodesGoing;
 use super::pools::Pool;
 use crate::api::names::ClusterName;
 use crate::api::{Result, Status};
 use crate::sim::Txn;
-use crate::sim::dataproc::jobs;
 use crate::sim::platform::script::Span;
 use crate::sim::settings::Step;
 
@@ -55,12 +55,8 @@ pub fn take_down(
         ))
     })?;
 
-    jobs::lifecycle::evict(
-        txn,
-        name,
-        &BTreeSet::from([node.clone()]),
-        if is_preemption { "was preempted" } else { "was lost" },
-    );
+    let fate = if is_preemption { "was preempted" } else { "was lost" };
+    txn.emit(NodesGoing { cluster: name, nodes: &BTreeSet::from([node.clone()]), fate });
     let returns = match outage.duration {
         Some(span) => span.end(txn.now()),
         None => is_preemption.then(|| txn.after(Step::CHANGE_NODES)),

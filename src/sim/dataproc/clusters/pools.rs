@@ -1,11 +1,13 @@
 //! A cluster's groups of VMs. The API's instance names are the record of which nodes exist.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Add;
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::ClusterRow;
+use super::changes::Change;
 use crate::api::Result;
 use crate::api::names::last_segment;
 use crate::api::v1::cluster_config::ClusterType;
@@ -13,6 +15,7 @@ use crate::api::v1::instance_flexibility_policy::InstanceSelectionResult;
 use crate::api::v1::{ClusterConfig, InstanceGroupConfig, InstanceReference, NodeGroup};
 use crate::sim::Txn;
 use crate::sim::catalog::{Image, Machine};
+use crate::sim::platform::quotas::Footprint;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Pool {
@@ -201,5 +204,25 @@ pub fn remove(row: &mut ClusterRow, pool: &Pool, names: &BTreeSet<String>) {
         group.instance_names.retain(|name| !names.contains(name));
         group.instance_references.retain(|reference| !names.contains(&reference.instance_name));
         group.recount();
+    }
+}
+
+impl ClusterRow {
+    /// Its VMs, and those that it is about to gain.
+    pub fn footprint(&self) -> Footprint {
+        let coming = |pool| {
+            self.changes
+                .iter()
+                .filter_map(Change::reshape)
+                .flat_map(|it| &it.pools)
+                .filter(move |(own, _)| *own == pool)
+        };
+        let footprints = self.config().groups().map(|(pool, group)| {
+            let instances = (group.instance_names.len()
+                + coming(pool).map(|(_, count)| count).sum::<usize>())
+                as u64;
+            Footprint { cpus: instances * group.machine().vcpus, instances }
+        });
+        footprints.fold(Footprint::default(), Add::add)
     }
 }

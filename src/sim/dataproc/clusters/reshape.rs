@@ -98,6 +98,11 @@ pub fn begin(
             row.name.id()
         )));
     }
+    init_actions::check_exportable(
+        txn,
+        &row,
+        reshape.pools.iter().map(|(_, count)| *count as u64).sum(),
+    )?;
     let gain = |(pool, count): &(Pool, usize)| {
         let instances = if reshape
             .leaving

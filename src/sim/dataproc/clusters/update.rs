@@ -13,7 +13,7 @@ use crate::api::v1::{
 };
 use crate::api::{CachedMessage, Code, Result, Status, Violations, mask_paths};
 use crate::sim::Txn;
-use crate::sim::dataproc::autoscaling;
+use crate::sim::dataproc::policies;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::script::{ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels};
@@ -141,7 +141,7 @@ impl Patch {
                 }
                 given
                     .iter_mut()
-                    .try_for_each(|given| autoscaling::attach(txn, row.name.location(), given))?;
+                    .try_for_each(|given| policies::attach(txn, row.name.location(), given))?;
                 row.config_mut().autoscaling_config = given;
             }
             _ => return Err(unknown_path(path)),

@@ -1,5 +1,7 @@
+use std::collections::BTreeSet;
+
 use super::pools::Pool;
-use super::{activity, gke};
+use super::{ClusterRow, activity, gke};
 use crate::api::names::Location;
 use crate::api::v1::instance_group_config::Preemptibility;
 use crate::api::v1::{AuxiliaryNodeGroup, Cluster, ClusterConfig, InstanceGroupConfig};
@@ -12,7 +14,6 @@ use crate::sim::platform::{labels, storage};
 
 pub const MAX_GROUP_SIZE: i32 = 10_000;
 const MAX_DRIVER_GROUPS: usize = 10;
-/// Each leaves an object for every node.
 const MAX_INIT_ACTIONS: usize = 100;
 const MIN_BOOT_DISK_GB: i32 = 30;
 const DISK_TYPES: [&str; 5] =
@@ -38,6 +39,39 @@ pub(super) fn check_cluster(txn: &Txn, location: Location, cluster: &Cluster) ->
         None => check_config(txn, location, config, &mut violations),
     }
     violations.finish()
+}
+
+/// What the defaults guarantee of a cluster that was accepted.
+pub(super) fn check_stored(row: &ClusterRow) -> Result<(), String> {
+    let config = row.config();
+    if !row.is_virtual() {
+        config.image().map_err(|error| error.message)?;
+        checks::stored(!config.nodes_of(&Pool::Master).is_empty(), "it has no master")?;
+    }
+    let mut nodes = BTreeSet::new();
+    for (pool, group) in config.groups() {
+        let has_disk = group
+            .disk_config
+            .as_ref()
+            .is_none_or(|it| (MIN_BOOT_DISK_GB..=65_536).contains(&it.boot_disk_size_gb));
+        let flaws = [
+            (Machine::named(group.machine_type()).is_none(), "has no known machine type"),
+            (!has_disk, "has no valid boot disk size"),
+            (
+                config.size_of(&pool) != group.instance_names.len(),
+                "does not name as many nodes as it has",
+            ),
+            (!group.instance_names.iter().all(|name| nodes.insert(name)), "names a node twice"),
+        ];
+        if let Some((_, flaw)) = flaws.iter().find(|(applies, _)| *applies) {
+            return Err(format!("its {} {flaw}", field_of(&pool)));
+        }
+    }
+    checks::stored(
+        row.down.keys().all(|node| nodes.contains(node)),
+        "a node that is down is not one of its own",
+    )?;
+    storage::check_bucket_name(&row.host().staging_bucket).map_err(|error| error.message)
 }
 
 fn check_config(

@@ -1,6 +1,5 @@
 //! `batches:analyze`: fixed rules over a batch's failure, its event log and its cohort.
 
-use super::Application;
 use crate::api::filter::Filter;
 use crate::api::longrunning::Operation;
 use crate::api::names::BatchName;
@@ -9,6 +8,7 @@ use crate::api::v1::batch::State;
 use crate::api::v1::{AnalyzeBatchRequest, AnalyzeOperationMetadata};
 use crate::api::{CachedMessage, Result, Status, pack};
 use crate::sim::dataproc::serverless::batches::BatchRow;
+use crate::sim::dataproc::spark::Application;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::{Row, Txn, World};

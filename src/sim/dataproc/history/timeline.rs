@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::api::Time;
 use crate::api::names::JobName;
 use crate::sim::dataproc::clusters::ClusterRow;
+use crate::sim::dataproc::clusters::archives::BIGTABLE_INSTANCE;
 use crate::sim::dataproc::jobs::JobRow;
-use crate::sim::{ProjectRow, Row, Txn, World};
-
-pub const BIGTABLE_INSTANCE: &str = "dataproc:yarn.atsv2.bigtable.instance";
+use crate::sim::{Row, Txn, World};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TimelineRow {
@@ -32,15 +31,17 @@ impl Row for TimelineRow {
 impl TimelineRow {
     /// Records a job that has ended.
     pub fn note(txn: &mut Txn, job: &JobRow) {
-        let kind = job.program().kind;
-        let cluster =
-            txn.clusters.find(job.cluster.key()).filter(|_| matches!(kind, "HIVE" | "PIG"));
-        if let Some(instance) = cluster.and_then(|row| row.property(BIGTABLE_INSTANCE)) {
+        let Some(instance) =
+            txn.clusters.find(job.cluster().key()).and_then(|row| row.property(BIGTABLE_INSTANCE))
+        else {
+            return;
+        };
+        if let kind @ ("HIVE" | "PIG") = job.kind() {
             txn.put(Self {
-                key: format!("projects/{}/timeline/{:016x}", txn.project(), job.serial).into(),
+                key: format!("{:016x}", job.serial).into(),
                 instance: instance.into(),
                 job: job.name.clone(),
-                cluster: job.cluster.id().into(),
+                cluster: job.cluster().id().into(),
                 kind: kind.into(),
                 state: job.state().as_str_name().into(),
                 submitted: job.submitted(),
@@ -52,7 +53,9 @@ impl TimelineRow {
         world: &'a World,
         cluster: &'a ClusterRow,
     ) -> impl Iterator<Item = &'a Self> {
-        let rows = world.timeline.under(&ProjectRow::key_for(cluster.name.location().project));
-        rows.filter(|row| cluster.property(BIGTABLE_INSTANCE) == Some(&row.instance))
+        world
+            .timeline
+            .all()
+            .filter(|row| cluster.property(BIGTABLE_INSTANCE) == Some(&row.instance))
     }
 }

@@ -4,8 +4,8 @@ use super::JobRow;
 use crate::api::v1::Job;
 use crate::sim::dataproc::clusters::ClusterRow;
 use crate::sim::dataproc::clusters::pools::Pool;
-use crate::sim::dataproc::scheduler::{ContainerRequest, Lane, Role};
-use crate::sim::platform::program::{Framework, Program, parse_size_mb};
+use crate::sim::dataproc::scheduler::{ContainerRequest, Lane, Partition};
+use crate::sim::platform::program::{Framework, Program, Role, parse_size_mb};
 use crate::yarn::{Calculator, Resources};
 
 /// The driver's container, or why no node could ever hold it.
@@ -110,6 +110,27 @@ pub fn application(
     })
 }
 
+/// Every container of every attempt is placed and logged, so their product has a limit.
+pub fn check_total(
+    cluster: &ClusterRow,
+    program: &Program,
+    workers: &Partition,
+    attempts: u64,
+) -> Result<(), String> {
+    const MAX_CONTAINERS: u64 = 1_000_000;
+    let requests = application(cluster, program, workers.calculator()).unwrap_or_default();
+    let fitting =
+        |it: &ContainerRequest| it.waiting.min(workers.capacity().memory_mb / it.size.memory_mb);
+    let containers: u64 = requests.iter().map(fitting).sum();
+    if containers * attempts > MAX_CONTAINERS {
+        return Err(format!(
+            "The job could start {containers} containers in each of {attempts} attempts, but the emulator \
+             simulates at most {MAX_CONTAINERS} for one job. Ask for fewer executors or restarts."
+        ));
+    }
+    Ok(())
+}
+
 fn spark(settings: &Settings, calculator: Calculator) -> Result<Vec<ContainerRequest>, String> {
     if settings.text("spark.master").is_some_and(|master| master.starts_with("local")) {
         return Ok(Vec::new());
@@ -178,7 +199,7 @@ impl Settings<'_> {
     }
 
     fn text(&self, key: &str) -> Option<&str> {
-        self.program.property(self.cluster, key)
+        self.program.property(self.cluster.config(), key)
     }
 
     /// The caps here and on sizes keep the sums over all jobs far from overflow.

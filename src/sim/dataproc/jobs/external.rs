@@ -2,23 +2,25 @@
 //! YARN treats them as it does jobs, so they are job rows, in a collection that the API cannot name.
 
 use serde::Deserialize;
+use uuid::Uuid;
 
 use super::{ActiveJob, JobRow, launch, lifecycle};
 use crate::api::names::{ClusterName, JobName};
 use crate::api::v1::job::TypeJob;
 use crate::api::v1::job_status::State;
 use crate::api::v1::spark_job::Driver;
-use crate::api::v1::{Job, JobPlacement, SparkJob};
+use crate::api::v1::{Job, SparkJob};
 use crate::api::{Result, Status, StringMap};
-use crate::sim::dataproc::scheduler::Role;
+use crate::sim::platform::program::Role;
 use crate::sim::platform::script::{Outcome, ScriptedOutcome, Span, Subject};
+use crate::sim::platform::storage::TextId;
 use crate::sim::{Txn, World};
 
 const COLLECTION: &str = "external/";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Order {
+pub struct ApplicationRequest {
     name: Option<String>,
     deploy_mode: Option<DeployMode>,
     #[serde(default)]
@@ -39,9 +41,10 @@ enum DeployMode {
 pub fn start(
     txn: &mut Txn,
     cluster: &ClusterName,
-    order: Order,
+    request: ApplicationRequest,
 ) -> Result<(String, Option<String>)> {
-    let Order { name, deploy_mode, mut properties, duration, outcome, output } = order;
+    let ApplicationRequest { name, deploy_mode, mut properties, duration, outcome, output } =
+        request;
     let host = txn.clusters.get(cluster)?;
     if !host.is_up() || host.is_virtual() {
         return Err(Status::precondition(format!(
@@ -55,25 +58,22 @@ pub fn start(
         properties.insert("spark.submit.deployMode".into(), mode.into());
     }
     let number = txn.activities.find(cluster.key()).map_or(0, |it| it.counts.apps_submitted) + 1;
-    let (id, cluster_uuid) =
-        (host.incarnation().application_id(number as u32), host.cluster.cluster_uuid.clone());
+    let host = host.host().clone();
+    let id = host.cluster.application_id(number as u32);
     let driver = Some(Driver::MainClass(name.unwrap_or("spark-shell".into())));
-    let job = Job {
-        type_job: Some(TypeJob::SparkJob(SparkJob { driver, properties, ..Default::default() })),
-        placement: Some(JobPlacement { cluster_uuid, ..Default::default() }),
-        ..Default::default()
+    let type_job = Some(TypeJob::SparkJob(SparkJob { driver, properties, ..Default::default() }));
+    let scripted_output = output.as_deref().map(|text| TextId::keep(txn, text));
+    let script = ScriptedOutcome {
+        duration,
+        outcome,
+        output: scripted_output,
+        ..ScriptedOutcome::default()
     };
-    let script =
-        ScriptedOutcome { duration, outcome, output: output.clone(), ..ScriptedOutcome::default() };
-    let mut row = JobRow {
-        name: JobName::at(cluster.location(), &format!("{COLLECTION}{}/{id}", cluster.id())),
-        serial: txn.serial(),
-        cluster: cluster.clone(),
-        job: job.into(),
-        driver_node: None,
-        operation: None,
-        run: Some(Box::new(ActiveJob { script, ..ActiveJob::default() })),
-    };
+    let name = JobName::at(cluster.location(), &format!("{COLLECTION}{}/{id}", cluster.id()));
+    let (spec, run) =
+        (Job { type_job, ..Default::default() }, ActiveJob { script, ..ActiveJob::default() });
+    let mut row =
+        JobRow { is_external: true, ..JobRow::new(txn, name, Uuid::nil(), host, spec, run) };
     row.enter(State::Running, txn.now());
     launch::start_program(txn, &mut row, Role::Driver).map_err(Status::invalid)?;
     if row.application().is_none() {
@@ -90,10 +90,4 @@ pub fn on<'a>(
 ) -> impl Iterator<Item = &'a JobRow> + use<'a> {
     let prefix = JobName::at(cluster.location(), &format!("{COLLECTION}{}/", cluster.id()));
     world.jobs.under(prefix.key())
-}
-
-impl JobRow {
-    pub fn is_external(&self) -> bool {
-        self.job.reference.is_none()
-    }
 }

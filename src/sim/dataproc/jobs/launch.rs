@@ -1,23 +1,21 @@
 //! From RUNNING to a driver that runs: asking for containers, and getting them.
 
-use super::lifecycle::{self, Ending};
-use super::{Application, JobRow, containers};
-use crate::api::names::{JobName, last_segment};
-use crate::api::v1::YarnApplication;
-use crate::api::v1::job_status::{State, Substate};
+use super::{JobRow, YarnApp, containers, lifecycle, records};
+use crate::api::names::JobName;
+use crate::api::v1::job_status::State;
 use crate::api::v1::yarn_application::State as AppState;
-use crate::sim::dataproc::clusters::pools::Pool;
 use crate::sim::dataproc::clusters::{self, ClusterRow};
-use crate::sim::dataproc::history::records::EventLog;
-use crate::sim::dataproc::processes::{self, Owner, Submission};
-use crate::sim::dataproc::scheduler::{ContainerRequest, DRIVER_QUEUE, Lane, NodeName, Role};
+use crate::sim::dataproc::scheduler::{ContainerRequest, DRIVER_QUEUE, Lane, NodeName};
+use crate::sim::dataproc::spark::Submission;
+use crate::sim::dataproc::spark::processes::{self, Workload};
 use crate::sim::platform::logs::{Line, Log, Message, Severity};
-use crate::sim::platform::output::Exit;
-use crate::sim::platform::program::Program;
+use crate::sim::platform::program::{Exit, Role};
 use crate::sim::platform::rules;
 use crate::sim::platform::script::{Candidate, Subject};
+use crate::sim::platform::storage::Printed;
 use crate::sim::settings::Step;
 use crate::sim::{Txn, World};
+use crate::yarn::Resources;
 
 /// Begins an attempt. The job is RUNNING from here on, even while its driver waits.
 pub(super) fn begin_attempt(txn: &mut Txn, mut row: JobRow) {
@@ -26,27 +24,27 @@ pub(super) fn begin_attempt(txn: &mut Txn, mut row: JobRow) {
     let candidate = Candidate {
         subject: Subject::Job,
         id: row.name.id(),
-        labels: &row.job.labels,
+        labels: &row.active_spec().labels,
         program: Some(&row.program()),
     };
     let script = rules::script_for(txn, &candidate);
-    (row.run().is_real, row.run().script) =
-        (processes::is_real(txn, &row.program(), &script), script);
-    let calculator = txn.index.schedulers.of(&row.cluster).drivers.calculator();
-    match containers::driver(cluster_of(txn, &row), &row.job, calculator) {
+    row.run().is_real = processes::is_real(txn, &row.program(), &script);
+    row.run().script = script;
+    let calculator = txn.index.schedulers.of(row.cluster()).drivers.calculator();
+    match containers::driver(cluster_of(txn, &row), row.active_spec(), calculator) {
         Ok(request) => {
             row.run().requests.push(request);
             lifecycle::save(txn, row);
         }
-        Err(cause) => lifecycle::end(txn, row, Ending::Aborted(cause)),
+        Err(cause) => lifecycle::abort(txn, row, cause),
     }
 }
 
 /// Shows why a job's driver has to wait.
 pub fn announce_wait(txn: &mut Txn, name: &JobName) {
     let mut row = txn.jobs.find(name.key()).expect("the scheduler indexes stored jobs").clone();
-    let Some(request) = row.unannounced_wait() else { return };
-    let partition = txn.index.schedulers.of(&row.cluster).lane(request.lane);
+    let Some(request) = row.unannounced_wait().cloned() else { return };
+    let partition = txn.index.schedulers.of(row.cluster()).lane(request.lane);
     let reason = match partition.max_containers() {
         Some(max) if partition.is_at_limit() => format!(
             "Throttling job {} (and maybe others): Too many running jobs (current={} max={max})",
@@ -72,15 +70,15 @@ pub fn announce_wait(txn: &mut Txn, name: &JobName) {
             )],
         );
     }
-    row.status().set_substate(Substate::Queued);
-    row.status().details = format!("Awaiting execution [{reason}]");
+    row.status_mut().is_queued = true;
+    row.status_mut().details = Some(format!("Awaiting execution [{reason}]").into());
     lifecycle::save(txn, row);
 }
 
 impl JobRow {
     /// A container that the job cannot run without, if it waits for one and does not yet say so.
     pub fn unannounced_wait(&self) -> Option<&ContainerRequest> {
-        let is_announced = self.job.status.as_ref()?.substate() == Substate::Queued;
+        let is_announced = self.status().is_queued;
         self.requests()
             .iter()
             .find(|request| !is_announced && request.role.is_vital() && request.waiting > 0)
@@ -90,7 +88,8 @@ impl JobRow {
 /// Records the scheduler's grants, and starts whatever they let start.
 pub fn start_containers(txn: &mut Txn, name: &JobName, grants: Vec<(Role, NodeName)>) {
     let mut row = txn.jobs.find(name.key()).expect("the scheduler indexes stored jobs").clone();
-    let (mut driver, mut lines) = (None, Vec::new());
+    let mut has_new_driver = false;
+    let mut lines = Vec::new();
     for (role, node) in grants {
         let request = row
             .run()
@@ -114,32 +113,52 @@ pub fn start_containers(txn: &mut Txn, name: &JobName, grants: Vec<(Role, NodeNa
             )
         }));
         if role.is_vital() {
-            driver = Some((request.clone(), node.clone()));
+            has_new_driver = true;
             row.driver_node = Some(node);
         }
     }
     row.log(txn, lines);
-    if let Some((request, node)) = driver
-        && let Err(cause) = start_driver(txn, &mut row, &request, &node)
-    {
-        return lifecycle::exit(txn, row, Exit::Failed { code: 1, message: Some(cause) });
+    if has_new_driver { start_driver(txn, row) } else { show_application_running(txn, row) }
+}
+
+/// Starts the driver whose container was the last to be granted.
+pub(super) fn start_driver(txn: &mut Txn, mut row: JobRow) {
+    if let Some(later) = processes::postponed_start(txn).filter(|_| row.is_real()) {
+        row.run().due = Some(later);
+        return txn.put(row);
     }
+    let request = row.requests().iter().rfind(|request| request.role.is_vital());
+    let started = match request.map(|it| (it.role, it.lane, it.size)) {
+        Some((role, lane, size)) => {
+            announce_start(txn, &mut row, lane, size);
+            start_program(txn, &mut row, role)
+        }
+        None => Err("The driver has no container.".into()),
+    };
+    match started {
+        Ok(()) => show_application_running(txn, row),
+        Err(cause) => {
+            lifecycle::exit(txn, row, Exit::Failed { code: 1, message: Some(cause) }, None)
+        }
+    }
+}
+
+/// Stores the job. Its application runs once its master does.
+fn show_application_running(txn: &mut Txn, mut row: JobRow) {
     let has_master =
         row.requests().iter().all(|request| request.role == Role::Executor || request.waiting == 0);
-    if has_master && row.application_state() == Some(AppState::Accepted) {
-        lifecycle::set_application_state(&mut row, AppState::Running);
+    if has_master
+        && let Some(application @ YarnApp { state: AppState::Accepted, .. }) =
+            &mut row.attempt_mut().application
+    {
+        application.state = AppState::Running;
     }
     lifecycle::save(txn, row);
 }
 
-fn start_driver(
-    txn: &mut Txn,
-    row: &mut JobRow,
-    request: &ContainerRequest,
-    node: &str,
-) -> Result<(), String> {
-    let (size, now) = (request.size, txn.now());
-    let line = match request.lane {
+fn announce_start(txn: &mut Txn, row: &mut JobRow, lane: Lane, size: Resources) {
+    let (node, now) = (row.driver_node.as_deref().unwrap_or_default(), txn.now());
+    let line = match lane {
         Lane::Masters => format!("Driver started on {node} at {now}."),
         Lane::Drivers => {
             format!("Driver started on {node} at {now}, with {size} in queue {DRIVER_QUEUE}.")
@@ -149,9 +168,8 @@ fn start_driver(
         }
     };
     row.report(txn, &line);
-    row.status().set_substate(Substate::Unspecified);
-    row.status().details.clear();
-    start_program(txn, row, request.role)
+    row.status_mut().is_queued = false;
+    row.status_mut().details = None;
 }
 
 /// Runs what a driver in this role runs: it submits the application, or in cluster mode is its master.
@@ -162,10 +180,11 @@ pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Resu
             "The job waited for real Spark, and this emulator has no --runner spark.".into()
         );
     }
-    let calculator = txn.index.schedulers.of(&row.cluster).workers.calculator();
+    let calculator = txn.index.schedulers.of(row.cluster()).workers.calculator();
     let mut requests = containers::application(cluster_of(txn, row), &row.program(), calculator)?;
     if role == Role::Driver && !requests.is_empty() {
         submit_application(txn, row);
+        row.run().due = None;
         if requests[0].role == Role::ClusterModeDriver {
             row.run().requests.push(requests.remove(0));
             return Ok(());
@@ -176,48 +195,32 @@ pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Resu
     run.due = run.script.end(txn, Step::RUN_JOB).filter(|_| !run.is_real);
     run.started = Some(txn.now());
     let output = run.script.output.take();
-    let event_log = EventLog::of_job(txn, row).inspect(|log| log.open(txn));
+    let event_log = records::event_log_settings(txn, row);
     if row.is_real()
-        && let Some(submission) = Submission::of_job(row, cluster_of(txn, row))
+        && let Some(type_job) = &row.active_spec().type_job
+        && let Some(submission) =
+            Submission::of_job(&row.name, type_job, cluster_of(txn, row).config())
     {
-        processes::start(
-            txn,
-            Owner::Job(row.name.clone()),
-            submission,
-            event_log.map(|log| log.uri()),
-        );
+        processes::start(txn, Workload::Job(row.name.clone()), submission, event_log.is_some());
     }
-    row.print(txn, output.as_deref());
+    row.attempt_mut().event_log = event_log.and_then(|it| it.open(txn, row.is_real()));
+    if let Some(output) = &output {
+        row.print(txn, Printed::Scripted(output));
+    }
     Ok(())
 }
 
 fn submit_application(txn: &mut Txn, row: &mut JobRow) {
     let mut number = 0;
-    clusters::count(txn, &row.cluster, |counts| {
+    clusters::count(txn, row.cluster(), |counts| {
         counts.apps_submitted += 1;
         number = counts.apps_submitted as u32;
     });
-    let cluster = cluster_of(txn, row);
-    let master = cluster.config().nodes_of(&Pool::Master).first().map_or("", String::as_str);
-    let (project, id) = (row.name.location().project, cluster.incarnation().application_id(number));
-    let application = YarnApplication {
-        name: application_name(&row.program()).into(),
-        state: AppState::Accepted.into(),
-        tracking_url: format!("http://{master}.c.{project}.internal.:8088/proxy/{id}/"),
-        ..Default::default()
-    };
-    row.job.yarn_applications.reserve_exact(1);
-    row.job.yarn_applications.push(application);
-    row.run().application = Some(Application { number, started: txn.now() });
+    row.attempt_mut().application =
+        Some(YarnApp { number, started: txn.now(), state: AppState::Accepted });
     row.log(txn, [Line::new(Log::ResourceManager, Severity::Info, Message::ApplicationAccepted)]);
 }
 
-/// A program usually names itself, which a simulation cannot see. This is `spark-submit`'s default.
-fn application_name<'a>(program: &Program<'a>) -> &'a str {
-    let file = || last_segment(program.short_main());
-    program.properties.get("spark.app.name").map_or_else(file, String::as_str)
-}
-
 pub(super) fn cluster_of<'a>(world: &'a World, row: &JobRow) -> &'a ClusterRow {
-    world.clusters.find(row.cluster.key()).expect("a cluster outlives its active jobs")
+    world.clusters.find(row.cluster().key()).expect("a cluster outlives its active jobs")
 }

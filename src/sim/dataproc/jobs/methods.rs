@@ -1,4 +1,4 @@
-use super::{JobRow, external, lifecycle};
+use super::{JobRow, external, lifecycle, records};
 use crate::api::filter::{Dialect, Filter};
 use crate::api::names::{ClusterName, JobName, Location};
 use crate::api::paging::{Page, Pager};
@@ -15,7 +15,7 @@ use crate::sim::{Row, Txn, View, World};
 
 pub fn get_job(view: &View, request: GetJobRequest) -> Result<CachedMessage<Job>> {
     let name = JobName::new(&request.project_id, &request.region, &request.job_id)?;
-    Ok(view.jobs.get(&name)?.job.clone())
+    Ok(view.jobs.get(&name)?.present())
 }
 
 pub fn list_jobs(view: &View, request: ListJobsRequest) -> Result<Page<Job>> {
@@ -35,27 +35,30 @@ pub fn list_jobs(view: &View, request: ListJobsRequest) -> Result<Page<Job>> {
         filter.require("placement.cluster_name", cluster_name);
     }
     let (rows, token) = view.jobs.page_by_age(location, &filter, &pager)?;
-    Ok(Page::new("jobs", rows.iter().map(|row| row.job.clone()), token))
+    Ok(Page::new("jobs", rows.iter().map(|row| row.present()), token))
 }
 
 /// gcloud sends an empty mask when the labels would not change.
 pub fn update_job(txn: &mut Txn, request: UpdateJobRequest) -> Result<CachedMessage<Job>> {
     let name = JobName::new(&request.project_id, &request.region, &request.job_id)?;
     let mut row = txn.jobs.get(&name)?.clone();
+    let mut spec = row.spec().into_owned();
     let given = request.job.unwrap_or_default().labels;
     let mut violations = Violations::default();
     for path in mask_paths(request.update_mask.as_ref()) {
         if path == "labels" {
             labels::check(&given, &mut violations);
             violations.note(ScriptedOutcome::from_labels(Subject::Job, &given));
-            labels::replace(&mut row.job.labels, &given);
+            labels::replace(&mut spec.labels, &given);
         } else {
             violations.add(format!("Field '{path}' cannot be updated. Only a job's labels can."));
         }
     }
     violations.finish()?;
-    txn.put(row.clone());
-    Ok(row.job)
+    row.set_spec(&spec);
+    let job = row.to_proto();
+    txn.put(row);
+    Ok(job.into())
 }
 
 pub fn cancel_job(txn: &mut Txn, request: CancelJobRequest) -> Result<CachedMessage<Job>> {
@@ -70,13 +73,13 @@ pub fn cancel_job(txn: &mut Txn, request: CancelJobRequest) -> Result<CachedMess
         )));
     }
     lifecycle::cancel(txn, &name);
-    Ok(txn.jobs.get(&name)?.job.clone())
+    Ok(txn.jobs.get(&name)?.present())
 }
 
 /// Only a finished job can be deleted; its output stays in the bucket.
 pub fn delete_job(txn: &mut Txn, request: DeleteJobRequest) -> Result<()> {
     let name = JobName::new(&request.project_id, &request.region, &request.job_id)?;
-    let row = txn.jobs.get(&name)?;
+    let row = txn.jobs.get(&name)?.clone();
     if row.is_active() {
         return Err(Status::precondition(format!(
             "Cannot delete non-terminal jobId '{}' in projectId '{}'; current state: '{}'",
@@ -85,6 +88,7 @@ pub fn delete_job(txn: &mut Txn, request: DeleteJobRequest) -> Result<()> {
             row.state().as_str_name()
         )));
     }
+    records::keep_files(txn, &row);
     txn.delete::<JobRow>(name.key());
     Ok(())
 }

@@ -5,41 +5,90 @@ pub mod external;
 pub mod launch;
 pub mod lifecycle;
 mod methods;
+pub mod operation;
+mod present;
+mod records;
 mod routing;
 mod submit;
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 pub use methods::{cancel_job, delete_job, get_job, list_jobs, on_cluster, update_job};
 use serde::{Deserialize, Serialize};
 pub use submit::{admit, check_workload, select_cluster, submit_job, submit_job_as_operation};
+use uuid::Uuid;
 
-use super::clusters::ClusterRow;
-use super::scheduler::{ContainerRequest, NodeName};
+use super::clusters::{ClusterRow, Host};
+use super::scheduler::{ContainerRequest, Demand, NodeName};
+use super::spark::EventLog;
 use crate::api::filter::{Field, Source};
 use crate::api::names::{ClusterName, JobName, Jobs, OperationName};
+use crate::api::v1::Job;
 use crate::api::v1::job_status::State;
 use crate::api::v1::yarn_application::State as AppState;
-use crate::api::v1::{Job, JobStatus};
-use crate::api::{CachedMessage, Time};
-use crate::sim::platform::output::Output;
+use crate::api::{Packed, RecentTicket, StringMap, Time};
+use crate::sim::kernel::Blob;
+use crate::sim::platform::checks;
 use crate::sim::platform::program::Program;
 use crate::sim::platform::script::ScriptedOutcome;
-use crate::sim::{Index, Resource, Row, Txn};
+use crate::sim::platform::storage::Output;
+use crate::sim::{Index, Resource, Row, Txn, World};
 
+/// The facts about a job. Google's `Job`, its driver output and its event logs all derive from them.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct JobRow {
     pub name: JobName,
     pub serial: u64,
-    pub cluster: ClusterName,
-    pub job: CachedMessage<Job>,
+    pub uuid: Uuid,
+    pub host: Arc<Host>,
+    /// The fields of `Job` that the caller chose.
+    spec: Packed<Job>,
+    /// Oldest first, and never empty.
+    pub statuses: Vec<JobStatus>,
+    /// Oldest first, and never empty.
+    pub attempts: Vec<Attempt>,
     /// Where its driver last started.
     pub driver_node: Option<NodeName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     operation: Option<OperationName>,
-    /// Gone once the job has ended, which keeps finished jobs small.
+    /// Whether it is an application that started outside the Jobs API.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_external: bool,
+    /// Gone once the job has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     run: Option<Box<ActiveJob>>,
+    #[serde(skip)]
+    recent: RecentTicket,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JobStatus {
+    #[serde(with = "crate::api::enum_number")]
+    pub state: State,
+    pub since: Time,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_queued: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<Arc<str>>,
+}
+
+/// One run of the job's driver. A restartable job can have several.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Attempt {
+    output: Output,
+    pub application: Option<YarnApp>,
+    event_log: Option<EventLog>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct YarnApp {
+    /// Among those of its cluster.
+    pub number: u32,
+    pub started: Time,
+    #[serde(with = "crate::api::enum_number")]
+    pub state: AppState,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -55,18 +104,20 @@ struct ActiveJob {
     is_real: bool,
     /// When this attempt's program started.
     started: Option<Time>,
-    #[serde(rename = "claims")]
     requests: Vec<ContainerRequest>,
-    /// This attempt's, which is the last of `yarnApplications`.
-    application: Option<Application>,
     /// The workflow that waits for it, and its position there.
     step: Option<(OperationName, usize)>,
+    #[serde(skip)]
+    unpacked_spec: OnceLock<Arc<Job>>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Application {
-    pub number: u32,
-    pub started: Time,
+/// The job's row is about to be stored, with a new status.
+pub struct JobChanged<'a>(pub &'a JobRow);
+
+pub struct JobEnded<'a> {
+    pub job: &'a JobRow,
+    /// The workflow that waits for it, and its position there.
+    pub step: Option<(OperationName, usize)>,
 }
 
 impl Row for JobRow {
@@ -95,8 +146,8 @@ impl Row for JobRow {
                 },
             },
         ),
-        Field::indexed("placement.cluster_name", Source::Text(|row| row.cluster.id())),
-        Field::indexed("labels", Source::Labels(|row| &row.job.labels)),
+        Field::indexed("placement.cluster_name", Source::Text(|row| row.cluster().id())),
+        Field::indexed("labels", Source::Labels(JobRow::labels)),
         Field::new("insert_time", Source::Time(JobRow::submitted)),
     ];
 
@@ -118,13 +169,44 @@ impl Row for JobRow {
     }
 
     fn reindex(index: &mut Index, old: Option<&Self>, new: Option<&Self>) {
-        index.schedulers.job_changed(old, new);
+        index.schedulers.job_changed(old.and_then(Self::demand), new.and_then(Self::demand));
     }
 
-    fn compact(&mut self) {
-        if !self.is_active() {
-            self.job.compact();
+    fn check(&self, world: &World) -> Result<(), String> {
+        checks::stored(
+            !self.statuses.is_empty() && !self.attempts.is_empty(),
+            "it has no status or no attempt",
+        )?;
+        checks::stored(self.spec().type_job.is_some(), "it has no type, such as sparkJob")?;
+        self.attempts.iter().try_for_each(|attempt| attempt.output.check(world))?;
+        let has_ended = matches!(self.state(), State::Done | State::Error | State::Cancelled);
+        checks::stored(
+            has_ended != self.is_active(),
+            "its state does not say whether it has ended",
+        )?;
+        let Some(run) = &self.run else { return Ok(()) };
+        checks::stored(
+            world.clusters.contains(self.cluster()),
+            "it is active, but its cluster is missing",
+        )?;
+        let yarn = world.index.schedulers.of(self.cluster());
+        checks::stored(yarn.job(self.serial).is_none(), "another job has its serial")?;
+        checks::stored(
+            run.requests.iter().map(|it| it.role).all_unique(),
+            "it has two requests for one role",
+        )?;
+        for request in &run.requests {
+            request.check()?;
+            let has_nodes =
+                request.placed.keys().all(|node| yarn.lane(request.lane).node(node).is_some());
+            checks::stored(has_nodes, "it has a container on a node that its cluster lacks")?;
         }
+        run.script.check(world)
+    }
+
+    fn blobs(&self) -> Vec<&Arc<Blob>> {
+        let logs = self.attempts.iter().filter_map(|it| it.event_log.as_ref()?.recorded.as_ref());
+        self.attempts.iter().flat_map(|it| it.output.blobs()).chain(logs).collect()
     }
 }
 
@@ -133,8 +215,29 @@ impl Resource for JobRow {
 }
 
 impl JobRow {
-    pub fn state(&self) -> State {
-        self.job.status.as_ref().map_or(State::Unspecified, JobStatus::state)
+    fn new(
+        txn: &mut Txn,
+        name: JobName,
+        uuid: Uuid,
+        host: Arc<Host>,
+        spec: Job,
+        run: ActiveJob,
+    ) -> Self {
+        Self {
+            name,
+            serial: txn.serial(),
+            uuid,
+            host,
+            spec: Packed::new(&spec),
+            // Most jobs go through four states.
+            statuses: Vec::with_capacity(4),
+            attempts: vec![Attempt::default()],
+            driver_node: None,
+            operation: None,
+            is_external: false,
+            run: Some(Box::new(ActiveJob { unpacked_spec: Arc::new(spec).into(), ..run })),
+            recent: RecentTicket::default(),
+        }
     }
 
     pub fn in_workflow(mut self, workflow: &OperationName, step: usize) -> Self {
@@ -142,71 +245,135 @@ impl JobRow {
         self
     }
 
+    /// A job that has ended unpacks it for each use, and so stays small.
+    pub fn spec(&self) -> Cow<'_, Job> {
+        if self.is_active() {
+            Cow::Borrowed(self.active_spec())
+        } else {
+            Cow::Owned(self.spec.unpack())
+        }
+    }
+
+    pub fn labels(&self) -> Cow<'_, StringMap> {
+        /// The one field of `Job`, which is much quicker to unpack than all of them.
+        #[derive(prost::Message)]
+        struct Labels {
+            #[prost(btree_map = "string, string", tag = "18")]
+            labels: StringMap,
+        }
+        if self.is_active() {
+            Cow::Borrowed(&self.active_spec().labels)
+        } else {
+            Cow::Owned(self.spec.unpack_part::<Labels>().labels)
+        }
+    }
+
+    /// Such as `PYSPARK`.
+    pub fn kind(&self) -> &'static str {
+        self.spec().program().kind
+    }
+
+    pub fn cluster(&self) -> &ClusterName {
+        &self.host.cluster.name
+    }
+
+    /// As opposed to an earlier cluster of the same name.
+    pub fn is_on(&self, cluster: &ClusterRow) -> bool {
+        self.host.cluster.uuid == cluster.incarnation().uuid
+    }
+
+    pub fn status(&self) -> &JobStatus {
+        self.statuses.last().expect("a job has a status")
+    }
+
+    pub fn state(&self) -> State {
+        self.status().state
+    }
+
     pub fn is_active(&self) -> bool {
         self.run.is_some()
     }
 
     pub fn submitted(&self) -> Time {
-        let first = self.job.status_history.first().or(self.job.status.as_ref());
-        first.and_then(|status| status.state_start_time).map(Time::from).unwrap_or_default()
+        self.statuses[0].since
     }
 
     pub fn ended(&self) -> Option<Time> {
-        self.job.status.as_ref().filter(|_| !self.is_active())?.state_start_time.map(Time::from)
+        (!self.is_active()).then(|| self.status().since)
     }
 
-    pub fn cluster_uuid(&self) -> &str {
-        self.job.placement.as_ref().map_or("", |placement| &placement.cluster_uuid)
-    }
-
-    /// As opposed to an earlier cluster of the same name.
-    pub fn is_on(&self, cluster: &ClusterRow) -> bool {
-        self.cluster_uuid() == cluster.cluster.cluster_uuid
-    }
-
-    pub fn application(&self) -> Option<Application> {
-        self.run.as_ref()?.application
+    /// The present attempt's, unless it has ended.
+    pub fn application(&self) -> Option<YarnApp> {
+        self.attempt().application.filter(YarnApp::is_live)
     }
 
     pub fn requests(&self) -> &[ContainerRequest] {
         self.run.as_ref().map_or(&[], |run| &run.requests)
     }
 
-    /// The state of the present attempt's YARN application.
-    pub fn application_state(&self) -> Option<AppState> {
-        self.application()?;
-        Some(self.job.yarn_applications.last()?.state())
+    /// The present attempt's.
+    pub fn output(&self) -> &Output {
+        &self.attempt().output
     }
 
-    pub fn program(&self) -> Program<'_> {
-        Program::of_job(self.job.type_job.as_ref().expect("a job without a type is refused"))
+    pub fn output_mut(&mut self) -> &mut Output {
+        &mut self.attempt_mut().output
     }
 
-    pub fn is_real(&self) -> bool {
+    fn is_real(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.is_real)
     }
 
-    pub fn started(&self) -> Option<Time> {
-        self.run.as_ref()?.started
+    fn active_spec(&self) -> &Arc<Job> {
+        let run = self.run.as_ref().expect("only an active job keeps its spec unpacked");
+        run.unpacked_spec.get_or_init(|| self.spec.unpack().into())
     }
 
-    pub fn output(&self) -> Output<'_> {
-        Output { base: &self.job.driver_output_resource_uri }
+    fn set_spec(&mut self, spec: &Job) {
+        self.spec = Packed::new(spec);
+        self.run.iter_mut().for_each(|run| run.unpacked_spec = OnceLock::new());
+    }
+
+    fn program(&self) -> Program<'_> {
+        self.active_spec().program()
+    }
+
+    fn demand(&self) -> Option<Demand<'_>> {
+        self.is_active().then(|| Demand {
+            job: &self.name,
+            serial: self.serial,
+            cluster: self.cluster(),
+            requests: self.requests(),
+            application: self.application().map(|it| (it.state, it.started)),
+            has_unannounced_wait: self.unannounced_wait().is_some(),
+            is_external: self.is_external,
+        })
     }
 
     fn run(&mut self) -> &mut ActiveJob {
         self.run.as_mut().expect("only an active job changes state")
     }
 
-    fn status(&mut self) -> &mut JobStatus {
-        self.job.status.get_or_insert_default()
+    fn attempt(&self) -> &Attempt {
+        self.attempts.last().expect("a job has an attempt")
     }
 
-    fn enter(&mut self, state: State, now: Time) {
-        let status =
-            JobStatus { state: state.into(), state_start_time: now.stamp(), ..Default::default() };
-        let job = &mut *self.job;
-        job.status_history.reserve_exact(1);
-        job.status_history.extend(job.status.replace(status));
+    fn attempt_mut(&mut self) -> &mut Attempt {
+        self.attempts.last_mut().expect("a job has an attempt")
+    }
+
+    fn status_mut(&mut self) -> &mut JobStatus {
+        self.statuses.last_mut().expect("a job has a status")
+    }
+
+    fn enter(&mut self, state: State, since: Time) {
+        self.statuses.reserve_exact(1);
+        self.statuses.push(JobStatus { state, since, is_queued: false, details: None });
+    }
+}
+
+impl YarnApp {
+    pub fn is_live(&self) -> bool {
+        matches!(self.state, AppState::Accepted | AppState::Running)
     }
 }

@@ -1,8 +1,10 @@
 //! Where a job's output goes: the tables of Google's "Dataproc job output and logs" page.
 
 use super::JobRow;
-use crate::sim::dataproc::scheduler::Role;
+use super::launch::cluster_of;
 use crate::sim::platform::logs::{Line, Log, Source};
+use crate::sim::platform::program::Role;
+use crate::sim::platform::storage::Printed;
 use crate::sim::{Txn, World};
 
 const LOGGING: &str = "dataproc:dataproc.logging.stackdriver.enable";
@@ -11,52 +13,63 @@ const DRIVER_LOGS: &str = "dataproc:dataproc.logging.stackdriver.job.driver.enab
 const CONTAINER_LOGS: &str = "dataproc:dataproc.logging.stackdriver.job.yarn.container.enable";
 
 impl JobRow {
-    pub fn log_source(&self, world: &World) -> Source {
-        let cluster = world.clusters.find(self.cluster.key()).filter(|row| self.is_on(row));
-        Source::new(self.name.key(), &self.job.job_uuid, cluster)
+    pub fn log_source(&self) -> Source {
+        Source {
+            name: self.name.key().clone(),
+            uuid: self.uuid,
+            cluster: Some(self.host.cluster.clone()),
+        }
     }
 
     /// What the emulator has to say, in the job driver's output.
-    pub(super) fn report(&self, txn: &mut Txn, line: &str) {
-        let text = self.output().report(txn, &self.program(), self.is_real(), line);
-        self.log_printed(txn, Log::JobDriver, &text);
+    pub(super) fn report(&mut self, txn: &mut Txn, line: &str) {
+        let text = self.program().report(self.output(), self.is_real(), line);
+        self.print_in_driver(txn, Printed::Text(&text));
     }
 
     /// What the program prints. In cluster mode it runs in a container, out of the job driver's sight.
-    pub(in crate::sim) fn print(&self, txn: &mut Txn, text: Option<&str>) {
-        let Some(text) = text else { return };
+    pub(super) fn print(&mut self, txn: &mut Txn, printed: Printed) {
         if self.requests().iter().any(|request| request.role == Role::ClusterModeDriver) {
-            return self.log_printed(txn, Log::UserLogs, text);
+            self.log_printed(txn, Log::UserLogs, printed);
+        } else {
+            self.print_in_driver(txn, printed);
         }
-        self.output().print(txn, text);
-        self.log_printed(txn, Log::JobDriver, text);
     }
 
-    fn log_printed(&self, txn: &mut Txn, log: Log, text: &str) {
-        self.log(txn, Line::printed(log, text));
+    fn print_in_driver(&mut self, txn: &mut Txn, printed: Printed) {
+        if self.is_external {
+            return;
+        }
+        self.output_mut().print(txn, printed);
+        if self.has_setting(txn, DRIVER_LOGS, "true")
+            && !self.has_setting(txn, FILE_BACKED_OUTPUT, "false")
+        {
+            self.log_printed(txn, Log::JobDriver, printed);
+        }
+    }
+
+    fn log_printed(&self, txn: &mut Txn, log: Log, printed: Printed) {
+        let text = printed.read(txn);
+        self.log(txn, Line::printed(log, &text));
     }
 
     pub(super) fn log(&self, txn: &mut Txn, lines: impl IntoIterator<Item = Line>) {
-        let Some(cluster) = txn.clusters.find(self.cluster.key()) else { return };
-        let is =
-            |key, value| cluster.property(key).is_some_and(|it| it.eq_ignore_ascii_case(value));
-        if is(LOGGING, "false") {
+        if self.has_setting(txn, LOGGING, "false") {
             return;
         }
-        let has_id = !self.is_external();
-        let keeps_driver = has_id && is(DRIVER_LOGS, "true") && !is(FILE_BACKED_OUTPUT, "false");
-        let owns_containers = has_id && is(CONTAINER_LOGS, "true");
+        let owns_containers = !self.is_external && self.has_setting(txn, CONTAINER_LOGS, "true");
         let application = self.application().map_or(0, |it| it.number);
-        let routed = lines.into_iter().filter_map(|line| match line.log {
-            Log::JobDriver => keeps_driver.then_some(line),
+        let routed = lines.into_iter().map(|line| match line.log {
+            Log::JobDriver => line,
             Log::UserLogs if owns_containers => {
-                Some(Line { log: Log::JobContainer, ..line }.of_application(application))
+                Line { log: Log::JobContainer, ..line }.of_application(application)
             }
-            _ => Some(line.of_application(application)),
+            _ => line.of_application(application),
         });
-        let mut routed = routed.peekable();
-        if routed.peek().is_some() {
-            txn.log(&self.log_source(txn), routed);
-        }
+        txn.log(&self.log_source(), routed);
+    }
+
+    fn has_setting(&self, world: &World, key: &str, value: &str) -> bool {
+        cluster_of(world, self).property(key).is_some_and(|it| it.eq_ignore_ascii_case(value))
     }
 }

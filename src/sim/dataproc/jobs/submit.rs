@@ -1,17 +1,18 @@
-use super::{ActiveJob, JobRow};
+use uuid::Uuid;
+
+use super::{ActiveJob, JobRow, containers, lifecycle, operation};
 use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, JobName, Location};
 use crate::api::v1::cluster_status::State as ClusterState;
 use crate::api::v1::job_status::State;
-use crate::api::v1::{Job, JobMetadata, JobPlacement, JobReference, SubmitJobRequest};
+use crate::api::v1::{Job, JobPlacement, SubmitJobRequest};
 use crate::api::{CachedMessage, Code, Result, Status, StringMap, Violations, from_proto_duration};
 use crate::sim::dataproc::clusters::ClusterRow;
 use crate::sim::platform::checks::{self, DAY};
 use crate::sim::platform::idempotency::RequestId;
-use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::program::{Framework, Program};
 use crate::sim::platform::script::{ScriptedOutcome, Subject};
-use crate::sim::platform::{iam, labels};
+use crate::sim::platform::{iam, labels, storage};
 use crate::sim::settings::Step;
 use crate::sim::{Txn, World};
 
@@ -21,15 +22,15 @@ pub fn submit_job(txn: &mut Txn, request: SubmitJobRequest) -> Result<CachedMess
     // The job's id may have been deleted and used again since.
     let earlier = request_id.earlier(txn).and_then(|result| result.rsplit_once('/'));
     if let Some((key, uuid)) = earlier
-        && let Some(first) = txn.jobs.find(key).filter(|row| row.job.job_uuid == uuid)
+        && let Some(first) = txn.jobs.find(key).filter(|row| uuid.parse() == Ok(row.uuid))
     {
-        return Ok(first.job.clone());
+        return Ok(first.present());
     }
     let row = admit_for_caller(txn, location, request.job)?;
-    request_id.keep(txn, format_args!("{}/{}", row.name, row.job.job_uuid));
-    let job = row.job.clone();
+    request_id.keep(txn, format_args!("{}/{}", row.name, row.uuid));
+    let job = row.to_proto();
     txn.put(row);
-    Ok(job)
+    Ok(job.into())
 }
 
 pub fn submit_job_as_operation(
@@ -39,27 +40,13 @@ pub fn submit_job_as_operation(
     let location = Location::new(&request.project_id, &request.region)?;
     RequestId::new(location, "SubmitJobAsOperation", &request.request_id)?.once(txn, |txn| {
         let row = admit_for_caller(txn, location, request.job)?;
-        let name = operations::new_name(txn, location);
-        let metadata = JobMetadata {
-            job_id: row.name.id().into(),
-            status: row.job.status.clone(),
-            operation_type: "SUBMIT_JOB".into(),
-            start_time: txn.now().stamp(),
-        };
-        let about = About {
-            owner: Owner::Job(row.name.clone()),
-            operation_type: metadata.operation_type.clone(),
-            cluster_name: row.cluster.id().into(),
-            labels: row.job.labels.clone(),
-        };
-        txn.put(JobRow { operation: Some(name.clone()), ..row });
-        Ok(operations::start(txn, &name, about, &metadata))
+        Ok(operation::start(txn, row))
     })
 }
 
 fn admit_for_caller(txn: &mut Txn, location: Location, job: Option<Job>) -> Result<JobRow> {
     let row = admit(txn, location, checks::required("job", job)?)?;
-    iam::require(&txn.view(), "dataproc.clusters.use", row.cluster.key())?;
+    iam::require(&txn.view(), "dataproc.clusters.use", row.cluster().key())?;
     Ok(row)
 }
 
@@ -69,51 +56,42 @@ pub fn admit(txn: &mut Txn, location: Location, given: Job) -> Result<JobRow> {
     let Job {
         reference, placement, type_job, labels, scheduling, driver_scheduling_config, ..
     } = given;
-    let mut job = Job {
+    let uuid = txn.uuid();
+    let placement = placement.unwrap_or_default();
+    let cluster = place(txn, location, &placement)?;
+    let placement =
+        Some(JobPlacement { cluster_labels: placement.cluster_labels, ..Default::default() });
+    let spec = Job {
         type_job,
+        placement,
         labels,
         scheduling,
         driver_scheduling_config,
-        job_uuid: txn.uuid(),
         ..Default::default()
     };
-
-    let placement = placement.unwrap_or_default();
-    let cluster = place(txn, location, &placement)?;
-    check_fit(cluster, &job)?;
+    check_fit(txn, cluster, &spec)?;
+    let own_id = reference.map(|it| it.job_id).filter(|id| !id.is_empty());
     // Dagster asks for a job by its UUID, so a generated id is that UUID.
-    let job_id = reference
-        .map(|it| it.job_id)
-        .filter(|id| !id.is_empty())
-        .unwrap_or_else(|| job.job_uuid.clone());
-    let name = JobName::at(location, &job_id);
+    let name = JobName::at(
+        location,
+        own_id.as_deref().unwrap_or(uuid.as_hyphenated().encode_lower(&mut Uuid::encode_buffer())),
+    );
     if txn.jobs.contains(&name) {
         return Err(name.already_exists("submit"));
     }
-    job.driver_control_files_uri = [&cluster.folder(), "jobs/", &job_id, "/"].concat();
-    job.driver_output_resource_uri = [&job.driver_control_files_uri, "driveroutput"].concat();
-    job.reference = Some(JobReference { project_id: location.project.into(), job_id });
-    let (cluster_name, cluster_uuid) =
-        (cluster.name.id().into(), cluster.cluster.cluster_uuid.clone());
-    job.placement = Some(JobPlacement { cluster_name, cluster_uuid, ..placement });
-
     let run = ActiveJob {
         due: cluster.is_up().then(|| txn.after(Step::SET_UP_JOB)),
         expires: scheduling.and_then(|it| it.ttl).map(|ttl| txn.now() + from_proto_duration(ttl)),
         ..ActiveJob::default()
     };
-    let cluster = cluster.name.clone();
-    let mut row = JobRow {
-        name,
-        serial: txn.serial(),
-        cluster,
-        job: job.into(),
-        driver_node: None,
-        operation: None,
-        run: Some(run.into()),
-    };
+    let host = cluster.host().clone();
+    let mut row = JobRow::new(txn, name, uuid, host, spec, run);
     row.enter(State::Pending, txn.now());
-    row.output().clear(txn);
+    storage::use_bucket(txn, &row.host.staging_bucket);
+    if own_id.is_some() {
+        // The end marker that a deleted job of this id left would cut readers off.
+        storage::remove_folder(txn, &row.folder());
+    }
     Ok(row)
 }
 
@@ -204,8 +182,8 @@ pub fn select_cluster<'a>(
     })
 }
 
-fn check_fit(cluster: &ClusterRow, job: &Job) -> Result<()> {
-    let Some(program) = job.type_job.as_ref().map(Program::of_job) else { return Ok(()) };
+fn check_fit(world: &World, cluster: &ClusterRow, job: &Job) -> Result<()> {
+    let program = job.program();
     let (id, kind) = (cluster.name.id(), program.kind);
     if cluster.has_driver_group()
         && job.driver_scheduling_config.is_none_or(|it| it.memory_mb <= 0 || it.vcores <= 0)
@@ -220,5 +198,12 @@ fn check_fit(cluster: &ClusterRow, job: &Job) -> Result<()> {
             "Cluster {id} runs on GKE, which takes Spark jobs but not {kind} jobs."
         )));
     }
-    Ok(())
+    match lifecycle::max_restarts(job.scheduling) {
+        0 => Ok(()),
+        restarts => {
+            let workers = &world.index.schedulers.of(&cluster.name).workers;
+            containers::check_total(cluster, &program, workers, restarts as u64 + 1)
+                .map_err(Status::invalid)
+        }
+    }
 }

@@ -1,25 +1,21 @@
 //! Each cluster's YARN. It is an index over the cluster's nodes and its jobs' requests, so a restart
-//! or a rollback needs no code here, and [`settle`] writes its decisions back into the jobs.
+//! or a rollback needs no code here, and its decisions go to the jobs as events.
 
 mod memo;
 mod request;
-mod topology;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use imbl::{OrdMap, OrdSet};
 use memo::Memo;
-pub use request::{ContainerRequest, Lane, Role};
+pub use request::{ContainerRequest, Lane};
 
-use super::autoscaling;
-use super::clusters::{self, ClusterRow};
-use super::jobs::{self, JobRow};
-use super::metrics::samples;
 use crate::api::Time;
 use crate::api::names::{ClusterName, JobName};
 use crate::api::v1::yarn_application::State as AppState;
 use crate::sim::Txn;
+use crate::sim::platform::program::Role;
 use crate::yarn;
 
 /// The queue that Google's documentation names for drivers on a driver node group.
@@ -29,6 +25,32 @@ pub type NodeName = Arc<str>;
 /// A job's serial number, and which of its requests.
 pub type RequestKey = (u64, Role);
 pub type Partition = yarn::Partition<NodeName, RequestKey>;
+
+/// What the scheduler knows of an active job.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Demand<'a> {
+    pub job: &'a JobName,
+    pub serial: u64,
+    pub cluster: &'a ClusterName,
+    pub requests: &'a [ContainerRequest],
+    /// Its YARN application's state, and when that was submitted.
+    pub application: Option<(AppState, Time)>,
+    /// Whether its driver waits, and its status does not say so yet.
+    pub has_unannounced_wait: bool,
+    pub is_external: bool,
+}
+
+pub struct ContainersGranted {
+    pub job: JobName,
+    pub containers: Vec<(Role, NodeName)>,
+}
+
+pub struct DriverMustWait {
+    pub job: JobName,
+}
+
+/// The cluster or its jobs have changed, and every container that fits has started.
+pub struct ClusterSettled<'a>(pub &'a ClusterName);
 
 #[derive(Clone, Default)]
 pub struct Yarn {
@@ -94,22 +116,42 @@ impl Yarn {
         Lane::ALL.into_iter().filter_map(move |lane| self.lane(lane).node(&name))
     }
 
-    fn count(&mut self, job: &JobRow, change: i64) {
-        self.api_jobs =
-            self.api_jobs.saturating_add_signed(if job.is_external() { 0 } else { change });
-        match job.application() {
-            Some(application) if change > 0 => {
-                _ = self.app_starts.insert(job.serial, application.started)
-            }
-            Some(_) => drop(self.app_starts.remove(&job.serial)),
-            None => {}
+    fn count(&mut self, job: Demand, change: i64) {
+        if !job.is_external {
+            self.api_jobs = self.api_jobs.saturating_add_signed(change);
         }
-        let counter = match job.application_state() {
-            Some(AppState::Accepted) => &mut self.apps_pending,
-            Some(AppState::Running) => &mut self.apps_running,
+        let counter = match job.application {
+            Some((AppState::Accepted, _)) => &mut self.apps_pending,
+            Some((AppState::Running, _)) => &mut self.apps_running,
             _ => return,
         };
         *counter = counter.saturating_add_signed(change);
+    }
+
+    fn replace(&mut self, serial: u64, old: Option<Demand>, new: Option<Demand>) {
+        let [old_requests, new_requests] =
+            [old, new].map(|job| job.map_or(&[][..], |it| it.requests));
+        for request in old_requests.iter().filter(|request| !new_requests.contains(request)) {
+            request.leave(self.lane_mut(request.lane), serial);
+        }
+        for request in new_requests.iter().filter(|request| !old_requests.contains(request)) {
+            request.enter(self.lane_mut(request.lane), serial);
+        }
+        match new.is_some_and(|job| job.has_unannounced_wait) {
+            true => self.unannounced.insert(serial),
+            false => self.unannounced.remove(&serial),
+        };
+        match new.and_then(|job| job.application) {
+            Some((_, started)) => self.app_starts.insert(serial, started),
+            None => self.app_starts.remove(&serial),
+        };
+        old.inspect(|old| self.count(*old, -1));
+        new.inspect(|new| self.count(*new, 1));
+        match (old, new) {
+            (None, Some(new)) => drop(self.jobs.insert(serial, new.job.clone())),
+            (_, None) => drop(self.jobs.remove(&serial)),
+            _ => {}
+        }
     }
 }
 
@@ -140,79 +182,50 @@ impl Schedulers {
         Some(yarn)
     }
 
-    pub(super) fn cluster_changed(&mut self, old: Option<&ClusterRow>, new: Option<&ClusterRow>) {
-        match (old, new) {
-            (_, Some(row)) => {
-                self.by_cluster.entry(row.name.clone()).or_default();
-                if let Some(yarn) = self.edit(&row.name)
-                    && old.is_none_or(|old| topology::differs(old, row))
-                {
-                    topology::configure(yarn, row);
-                }
-                self.unsettled.insert(row.name.clone());
-            }
-            (Some(row), None) => drop(self.by_cluster.remove(&row.name)),
-            (None, None) => {}
-        }
+    /// Returns the cluster's scheduler, for the caller to give it its nodes.
+    pub(super) fn cluster_changed(&mut self, cluster: &ClusterName) -> &mut Yarn {
+        self.by_cluster.entry(cluster.clone()).or_default();
+        self.unsettled.insert(cluster.clone());
+        self.edit(cluster).expect("it was just added")
     }
 
-    pub(super) fn job_changed(&mut self, old: Option<&JobRow>, new: Option<&JobRow>) {
-        let [old, new] = [old, new].map(|job| job.filter(|job| job.is_active()));
-        let Some(job) = new.or(old) else { return };
-        let [old_requests, new_requests] =
-            [old, new].map(|job| job.map_or(&[][..], JobRow::requests));
-        let [old_state, new_state] = [old, new]
-            .map(|job| job.map(|job| (job.application_state(), job.unannounced_wait().is_some())));
-        if old_requests == new_requests && old_state == new_state {
-            return;
+    pub(super) fn cluster_removed(&mut self, cluster: &ClusterName) {
+        self.by_cluster.remove(cluster);
+    }
+
+    /// A job that is not active has no demand.
+    pub(super) fn job_changed(&mut self, old: Option<Demand>, new: Option<Demand>) {
+        if let Some(job) = new.or(old).filter(|_| old != new)
+            && let Some(yarn) = self.edit(job.cluster)
+        {
+            yarn.replace(job.serial, old, new);
+            self.unsettled.insert(job.cluster.clone());
         }
-        let Some(yarn) = self.edit(&job.cluster) else { return };
-        for request in old_requests.iter().filter(|request| !new_requests.contains(request)) {
-            request.leave(yarn.lane_mut(request.lane), job.serial);
-        }
-        for request in new_requests.iter().filter(|request| !old_requests.contains(request)) {
-            request.enter(yarn.lane_mut(request.lane), job.serial);
-        }
-        match new.and_then(JobRow::unannounced_wait) {
-            Some(_) => yarn.unannounced.insert(job.serial),
-            None => yarn.unannounced.remove(&job.serial),
-        };
-        old.inspect(|old| yarn.count(old, -1));
-        new.inspect(|new| yarn.count(new, 1));
-        match (old, new) {
-            (None, _) => drop(yarn.jobs.insert(job.serial, job.name.clone())),
-            (_, None) => drop(yarn.jobs.remove(&job.serial)),
-            _ => {}
-        }
-        self.unsettled.insert(job.cluster.clone());
     }
 }
 
-/// Reacts to a change in a cluster or its jobs: starts the containers that now fit, and lets
-/// whatever was waiting on them move on.
-pub fn settle(txn: &mut Txn, cluster: &ClusterName) {
+pub fn settle_all(txn: &mut Txn) {
+    while let Some(cluster) = txn.index_mut().schedulers.take_unsettled() {
+        settle(txn, &cluster);
+    }
+}
+
+/// Starts the containers that now fit, and lets whatever was waiting on them move on.
+fn settle(txn: &mut Txn, cluster: &ClusterName) {
     let yarn = txn.index.schedulers.of(cluster);
-    let mut grants: BTreeMap<u64, (JobName, Vec<(Role, NodeName)>)> = BTreeMap::new();
+    let mut granted = BTreeMap::new();
     for yarn::Grant { request: (serial, role), node } in
         Lane::ALL.into_iter().flat_map(|lane| yarn.lane(lane).plan())
     {
-        grants
-            .entry(serial)
-            .or_insert_with(|| (yarn.jobs[&serial].clone(), Vec::new()))
-            .1
-            .push((role, node));
+        let none_yet =
+            || ContainersGranted { job: yarn.jobs[&serial].clone(), containers: Vec::new() };
+        granted.entry(serial).or_insert_with(none_yet).containers.push((role, node));
     }
     // A container that starts can ask for more, so the cluster settles again afterwards.
-    if !grants.is_empty() {
-        return grants
-            .into_values()
-            .for_each(|(job, containers)| jobs::launch::start_containers(txn, &job, containers));
+    if !granted.is_empty() {
+        return granted.into_values().for_each(|event| txn.emit(event));
     }
-    for job in yarn.unannounced.iter().map(|serial| yarn.jobs[serial].clone()).collect::<Vec<_>>() {
-        jobs::launch::announce_wait(txn, &job);
-    }
-    clusters::changes::settle(txn, cluster);
-    clusters::track_idleness(txn, cluster);
-    autoscaling::observe(txn, cluster);
-    samples::observe(txn, cluster);
+    let waiting: Vec<_> = yarn.unannounced.iter().map(|serial| yarn.jobs[serial].clone()).collect();
+    waiting.into_iter().for_each(|job| txn.emit(DriverMustWait { job }));
+    txn.emit(ClusterSettled(cluster));
 }

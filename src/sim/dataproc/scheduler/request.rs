@@ -3,6 +3,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{NodeName, Partition};
+use crate::sim::platform::checks;
+use crate::sim::platform::program::Role;
 use crate::yarn::Resources;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,24 +16,6 @@ pub enum Lane {
 
 impl Lane {
     pub const ALL: [Self; 3] = [Self::Masters, Self::Drivers, Self::Workers];
-}
-
-/// In the order in which a job's requests are served.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Role {
-    /// The process that Dataproc starts, such as `spark-submit`.
-    Driver,
-    /// Spark's own driver, when `spark.submit.deployMode` is `cluster`.
-    ClusterModeDriver,
-    ApplicationMaster,
-    Executor,
-}
-
-impl Role {
-    /// Whether the job runs only once this container does, and fails with it.
-    pub fn is_vital(self) -> bool {
-        matches!(self, Self::Driver | Self::ClusterModeDriver)
-    }
 }
 
 /// Containers of one size that a job holds or waits for.
@@ -48,6 +32,14 @@ pub struct ContainerRequest {
 impl ContainerRequest {
     pub fn new(role: Role, lane: Lane, size: Resources, count: u64) -> Self {
         Self { role, lane, size, waiting: count, placed: BTreeMap::new() }
+    }
+
+    /// Keeps the sums over all jobs far from overflow.
+    pub fn check(&self) -> Result<(), String> {
+        let count =
+            self.placed.values().fold(self.waiting, |sum, count| sum.saturating_add(*count));
+        let is_sane = count <= 1 << 20 && self.size.memory_mb.max(self.size.vcores) <= 1 << 31;
+        checks::stored(is_sane, "it asks for too many containers, or too large ones")
     }
 
     pub(super) fn enter(&self, partition: &mut Partition, serial: u64) {

@@ -7,8 +7,6 @@ pub mod templates;
 mod usage;
 mod workload;
 
-pub use workload::check_history_server;
-
 use crate::api::{Result, Status};
 use crate::sim::platform::checks;
 

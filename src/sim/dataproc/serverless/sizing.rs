@@ -11,7 +11,7 @@ use crate::sim::catalog::Runtime;
 use crate::sim::platform::program::parse_size_mb;
 use crate::sim::platform::quotas::Footprint;
 
-const MAX_EXECUTORS: u64 = 2000;
+pub const MAX_EXECUTORS: u64 = 2000;
 const PREMIUM_DISK_GB: [u64; 6] = [375, 750, 1500, 3000, 6000, 9000];
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Session templates. They come back exactly as given, which Terraform relies on.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -28,7 +29,7 @@ impl Row for SessionTemplateRow {
         Field::new("name", Source::Text(|row| &row.template.name)),
         Field::new("display_name", Source::Text(|row| &row.template.display_name)),
         Field::new("creator", Source::Text(|row| &row.template.creator)),
-        Field::new("labels", Source::Labels(|row| &row.template.labels)),
+        Field::new("labels", Source::Labels(|row| Cow::Borrowed(&row.template.labels))),
     ];
 
     fn key(&self) -> &Arc<str> {
@@ -58,7 +59,8 @@ pub fn create_session_template(
     if txn.session_templates.contains(&name) {
         return Err(name.already_exists("create"));
     }
-    let (uuid, creator) = (txn.uuid(), txn.caller.email(location.project));
+    let uuid = txn.uuid().to_string();
+    let creator = txn.caller.email(location.project);
     store(txn, name, SessionTemplate { uuid, creator, create_time: txn.now().stamp(), ..given })
 }
 

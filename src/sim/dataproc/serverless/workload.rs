@@ -5,17 +5,20 @@ use std::sync::{Arc, LazyLock};
 use regex_lite::Regex;
 
 use super::sizing::{self, Sizing};
-use crate::api::names::{ClusterName, Location};
+use crate::api::names::Location;
 use crate::api::v1::execution_config::Network;
 use crate::api::v1::{EnvironmentConfig, ExecutionConfig, RuntimeConfig};
 use crate::api::{Result, Status, StringMap, Time, Violations, from_proto_duration};
+use crate::sim::Txn;
 use crate::sim::catalog::{self, Runtime};
-use crate::sim::platform::checks::{self, DAY, MINUTE};
+use crate::sim::dataproc::clusters::archives::check_history_server;
+use crate::sim::kernel::project_number;
+use crate::sim::platform::checks::{self, DAY, MINUTE, fill};
 use crate::sim::platform::logs::{Log, Severity, Source};
 use crate::sim::platform::quotas::{self, Footprint};
 use crate::sim::platform::script::{Outcome, ScriptedOutcome};
-use crate::sim::platform::{labels, outside, storage};
-use crate::sim::{Txn, fill, project_number};
+use crate::sim::platform::{labels, storage};
+use crate::sim::settings::outside;
 
 /// Checks what a template can hold too, and completes the runtime config.
 pub fn size(
@@ -70,22 +73,6 @@ pub fn connect(
     let history_server =
         &peripherals.spark_history_server_config.get_or_insert_default().dataproc_cluster;
     violations.note(check_history_server(txn, location, history_server));
-}
-
-pub fn check_history_server(txn: &Txn, location: Location, reference: &str) -> Result<()> {
-    if reference.is_empty() {
-        return Ok(());
-    }
-    let refuse = |need: &str| {
-        Status::invalid(format!(
-            "Field 'spark_history_server_config.dataproc_cluster' is '{reference}', but {need}."
-        ))
-    };
-    let name = ClusterName::resolve(reference, location)?;
-    if name.location().region != location.region {
-        return Err(refuse(&format!("the history server must be in region '{}'", location.region)));
-    }
-    txn.clusters.get(&name).map(drop).map_err(|_| refuse("no such cluster exists"))
 }
 
 fn check_container_image(image: &str) -> Result<()> {

@@ -1,4 +1,5 @@
 use super::run::{self, Target};
+use super::steps::PlannedStep;
 use super::templates::{self, NO_DRIVER_GROUPS};
 use super::{graph, parameters};
 use crate::api::longrunning::Operation;
@@ -21,9 +22,8 @@ pub fn instantiate_workflow_template(
     request: InstantiateWorkflowTemplateRequest,
 ) -> Result<CachedMessage<Operation>> {
     let name = TemplateName::parse(&request.name)?;
-    RequestId::new(name.location(), "InstantiateWorkflowTemplate", &request.request_id)?.once(
-        txn,
-        |txn| {
+    RequestId::new(name.location(), "InstantiateWorkflowTemplate", &request.request_id)?
+        .once(txn, |txn| {
             let mut row = txn.templates.get(&name)?.clone();
             row.expect_version(request.version)?;
             let template = row.template.clone();
@@ -38,8 +38,8 @@ pub fn instantiate_workflow_template(
                 ..Default::default()
             };
             start(txn, name.location(), filled, metadata)
-        },
-    )
+        })
+        .map(|operation| run::with_progress(txn, operation))
 }
 
 pub fn instantiate_inline_workflow_template(
@@ -48,13 +48,12 @@ pub fn instantiate_inline_workflow_template(
 ) -> Result<CachedMessage<Operation>> {
     let location = Location::parse(&request.parent)?;
     let template = checks::required("template", request.template)?;
-    RequestId::new(location, "InstantiateInlineWorkflowTemplate", &request.request_id)?.once(
-        txn,
-        |txn| {
+    RequestId::new(location, "InstantiateInlineWorkflowTemplate", &request.request_id)?
+        .once(txn, |txn| {
             templates::check(&template)?;
             start(txn, location, template, WorkflowMetadata::default())
-        },
-    )
+        })
+        .map(|operation| run::with_progress(txn, operation))
 }
 
 fn start(
@@ -78,7 +77,7 @@ fn start(
         let (id, prerequisites) = (step.step_id.clone(), step.prerequisite_step_ids.clone());
         let job = job_for(step, &target.cluster, &labels, &suffix);
         jobs::check_workload(&job, &mut violations);
-        run::Plan { id, prerequisites, dependants, job: job.into() }
+        PlannedStep { id, prerequisites, dependants, job: job.into() }
     });
     let steps = steps.collect();
     violations.finish()?;

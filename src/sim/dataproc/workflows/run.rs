@@ -7,28 +7,29 @@ use std::time::Duration;
 use imbl::Vector;
 use serde::{Deserialize, Serialize};
 
+use super::PlanRow;
+use super::steps::{PlannedStep, StepState, Steps};
 use crate::api::longrunning::Operation;
-use crate::api::names::{ClusterName, JobName, OperationName};
+use crate::api::names::{ClusterName, OperationName};
 use crate::api::v1::workflow_metadata::State;
-use crate::api::v1::workflow_node::NodeState;
 use crate::api::v1::{
-    ClusterOperation, Job, WorkflowGraph, WorkflowMetadata, WorkflowNode, cluster_status,
+    ClusterOperation, WorkflowGraph, WorkflowMetadata, cluster_status, job_status,
 };
 use crate::api::{CachedMessage, Code, Status, StringMap, Time, from_proto_duration, pack};
 use crate::sim::dataproc::{clusters, jobs};
+use crate::sim::platform::checks;
 use crate::sim::platform::operations::{self, About, Owner};
-use crate::sim::{Row, Txn};
+use crate::sim::{Row, Txn, World};
 
 /// It exists only while its operation runs.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct WorkflowRow {
     operation: OperationName,
     cluster: ClusterName,
-    plans: Arc<[Plan]>,
-    steps: Vector<Step>,
+
     /// How many steps have not ended.
     open: usize,
-    /// Everything but the graph.
+    /// Everything but the graph and the parameters.
     metadata: CachedMessage<WorkflowMetadata>,
     phase: Phase,
     /// Steps whose jobs have ended, with the error of each that failed.
@@ -37,26 +38,6 @@ pub struct WorkflowRow {
     failure: Option<Status>,
     due: Option<Time>,
     deadline: Option<Time>,
-}
-
-/// The part of a step that never changes.
-#[derive(Serialize, Deserialize)]
-pub struct Plan {
-    pub id: String,
-    pub prerequisites: Vec<String>,
-    pub dependants: Vec<usize>,
-    pub job: CachedMessage<Job>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-enum Step {
-    /// For this many prerequisites.
-    Waiting(usize),
-    Running(JobName),
-    Ended {
-        job: Option<JobName>,
-        error: Option<Arc<str>>,
-    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -91,17 +72,29 @@ impl Row for WorkflowRow {
         }
         self.advance(txn);
     }
+
+    fn check(&self, world: &World) -> Result<(), String> {
+        checks::stored(world.operations.contains(&self.operation), "its operation is missing")?;
+        checks::stored(world.workflow_plans.find(self.key()).is_some(), "its plan is missing")?;
+        let steps = Steps::of(world, &self.operation);
+        let open = (0..steps.planned.len())
+            .filter(|step| !matches!(steps.state(world, *step), StepState::Ended { .. }));
+        checks::stored(open.count() == self.open, "it miscounts its open steps")
+    }
 }
 
 pub(super) fn begin(
     txn: &mut Txn,
     operation: OperationName,
     target: Target,
-    plans: Vec<Plan>,
+    steps: Vec<PlannedStep>,
     labels: StringMap,
-    metadata: WorkflowMetadata,
+    mut metadata: WorkflowMetadata,
 ) -> CachedMessage<Operation> {
     let Target { cluster, creation } = target;
+    let open = steps.len();
+    let parameters = std::mem::take(&mut metadata.parameters);
+    txn.put(PlanRow { workflow: operation.clone(), steps: steps.into(), parameters });
     let metadata = WorkflowMetadata {
         state: State::Pending.into(),
         start_time: txn.now().stamp(),
@@ -123,9 +116,7 @@ pub(super) fn begin(
     let row = WorkflowRow {
         operation,
         cluster,
-        steps: plans.iter().map(|plan| Step::Waiting(plan.prerequisites.len())).collect(),
-        open: plans.len(),
-        plans: plans.into(),
+        open,
         metadata: metadata.into(),
         phase: Phase::Starting(creation),
         news: Vector::new(),
@@ -133,13 +124,38 @@ pub(super) fn begin(
         due: Some(txn.now()),
         deadline: None,
     };
-    let reply = operations::start(txn, &row.operation, about, &row.metadata());
+    let metadata = row.metadata(txn);
+    let reply = operations::start(txn, &row.operation, about, &metadata);
     txn.put(row);
     reply
 }
 
-/// Tells a workflow that one of its cluster operations or, with `news`, one of its jobs has ended.
-pub fn notify(txn: &mut Txn, workflow: &OperationName, news: Option<(usize, Option<String>)>) {
+/// Gives the operation of a workflow in flight its present metadata.
+pub fn with_progress(
+    world: &World,
+    mut operation: CachedMessage<Operation>,
+) -> CachedMessage<Operation> {
+    if let Some(workflow) = world.workflows.find(&operation.name) {
+        operation.metadata = Some(pack(&workflow.metadata(world)));
+    }
+    operation
+}
+
+pub fn cluster_operation_ended(txn: &mut Txn, workflow: &OperationName) {
+    wake_soon(txn, workflow, None);
+}
+
+pub fn job_ended(txn: &mut Txn, workflow: &OperationName, step: usize, state: job_status::State) {
+    let error = match state {
+        job_status::State::Done => None,
+        job_status::State::Cancelled => Some("Job cancelled".into()),
+        _ => Some("Job failed".into()),
+    };
+    wake_soon(txn, workflow, Some((step, error)));
+}
+
+/// The workflow reacts in a step of its own, once what has ended is stored.
+fn wake_soon(txn: &mut Txn, workflow: &OperationName, news: Option<(usize, Option<String>)>) {
     let now = txn.now();
     txn.edit(workflow.key(), |row: &mut WorkflowRow| {
         row.news.extend(news);
@@ -155,25 +171,18 @@ pub fn cancel(txn: &mut Txn, workflow: &OperationName) {
 }
 
 impl WorkflowRow {
-    pub fn metadata(&self) -> WorkflowMetadata {
-        let node = |(plan, step): (&Plan, &Step)| {
-            let (state, job, error) = match step {
-                Step::Waiting(0) => (NodeState::Runnable, None, None),
-                Step::Waiting(_) => (NodeState::Blocked, None, None),
-                Step::Running(job) => (NodeState::Running, Some(job), None),
-                Step::Ended { job, error: None } => (NodeState::Completed, job.as_ref(), None),
-                Step::Ended { job, error } => (NodeState::Failed, job.as_ref(), error.as_deref()),
-            };
-            WorkflowNode {
-                step_id: plan.id.clone(),
-                prerequisite_step_ids: plan.prerequisites.clone(),
-                job_id: job.map_or("", JobName::id).into(),
-                state: state.into(),
-                error: error.unwrap_or_default().into(),
-            }
-        };
-        let nodes = self.plans.iter().zip(&self.steps).map(node).collect();
-        WorkflowMetadata { graph: Some(WorkflowGraph { nodes }), ..(*self.metadata).clone() }
+    fn metadata(&self, world: &World) -> WorkflowMetadata {
+        let nodes = Steps::of(world, &self.operation).nodes(world);
+        let parameters = world
+            .workflow_plans
+            .find(self.key())
+            .map(|plan| plan.parameters.clone())
+            .unwrap_or_default();
+        WorkflowMetadata {
+            graph: Some(WorkflowGraph { nodes }),
+            parameters,
+            ..(*self.metadata).clone()
+        }
     }
 
     /// Goes as far as it can, then stores or removes the row.
@@ -207,21 +216,22 @@ impl WorkflowRow {
     }
 
     fn start_steps(&mut self, txn: &mut Txn) {
-        (self.phase, self.metadata.dag_start_time) = (Phase::Running, txn.now().stamp());
+        self.phase = Phase::Running;
+        self.metadata.dag_start_time = txn.now().stamp();
         self.deadline =
             self.metadata.dag_timeout.map(|timeout| txn.now() + from_proto_duration(timeout));
-        for step in 0..self.steps.len() {
-            self.submit_if_ready(txn, step);
+        let steps = Steps::of(txn, &self.operation);
+        for step in 0..steps.planned.len() {
+            if matches!(steps.state(txn, step), StepState::Waiting(0)) {
+                self.submit(txn, &steps, step);
+            }
         }
     }
 
-    fn submit_if_ready(&mut self, txn: &mut Txn, step: usize) {
-        if !matches!(self.steps[step], Step::Waiting(0)) {
-            return;
-        }
-        match jobs::admit(txn, self.operation.location(), (*self.plans[step].job).clone()) {
+    fn submit(&mut self, txn: &mut Txn, steps: &Steps, step: usize) {
+        match jobs::admit(txn, self.operation.location(), (*steps.planned[step].job).clone()) {
             Ok(job) => {
-                self.steps[step] = Step::Running(job.name.clone());
+                steps.set(txn, step, StepState::Running(job.name.clone()));
                 txn.put(job.in_workflow(&self.operation, step));
             }
             Err(refusal) => self.end_step(txn, step, Some(refusal.message)),
@@ -229,45 +239,52 @@ impl WorkflowRow {
     }
 
     fn end_step(&mut self, txn: &mut Txn, step: usize, error: Option<String>) {
-        let (plans, failed) = (self.plans.clone(), error.is_some());
-        self.close(step, error.map(Into::into));
+        let steps = Steps::of(txn, &self.operation);
+        let Some(planned) = steps.planned.get(step) else { return };
+        let failed = error.is_some();
+        self.close(txn, &steps, step, error.map(Into::into));
         if !failed {
-            for &next in &plans[step].dependants {
-                if let Step::Waiting(blockers) = &mut self.steps[next] {
-                    *blockers -= 1;
-                    self.submit_if_ready(txn, next);
+            for &next in &planned.dependants {
+                match steps.state(txn, next) {
+                    StepState::Waiting(0 | 1) => self.submit(txn, &steps, next),
+                    StepState::Waiting(blockers) => {
+                        steps.set(txn, next, StepState::Waiting(blockers - 1))
+                    }
+                    _ => {}
                 }
             }
             return;
         }
         self.failure.get_or_insert_with(|| Code::Aborted.with("Workflow failed"));
-        let reason: Arc<str> = format!("Skipped, node {} failed", plans[step].id).into();
-        let mut doomed = plans[step].dependants.clone();
+        let reason: Arc<str> = format!("Skipped, node {} failed", planned.id).into();
+        let mut doomed = planned.dependants.clone();
         while let Some(next) = doomed.pop() {
-            if matches!(self.steps[next], Step::Waiting(_)) {
-                self.close(next, Some(reason.clone()));
-                doomed.extend(&plans[next].dependants);
+            if matches!(steps.state(txn, next), StepState::Waiting(_)) {
+                self.close(txn, &steps, next, Some(reason.clone()));
+                doomed.extend(&steps.planned[next].dependants);
             }
         }
     }
 
-    fn close(&mut self, step: usize, error: Option<Arc<str>>) {
-        let job = match &self.steps[step] {
-            Step::Running(job) => Some(job.clone()),
-            _ => None,
+    fn close(&mut self, txn: &mut Txn, steps: &Steps, step: usize, error: Option<Arc<str>>) {
+        let job = match steps.state(txn, step) {
+            StepState::Waiting(_) => None,
+            StepState::Running(job) => Some(job),
+            StepState::Ended { .. } => return,
         };
-        self.steps[step] = Step::Ended { job, error };
+        steps.set(txn, step, StepState::Ended { job, error });
         self.open -= 1;
     }
 
     /// Skips the steps that have not started, and cancels the jobs of those that have.
     fn stop(&mut self, txn: &mut Txn, cause: Status) {
         let reason: Arc<str> = format!("Skipped: {cause}").into();
-        for (position, step) in self.steps.clone().iter().enumerate() {
-            match step {
-                Step::Waiting(_) => self.close(position, Some(reason.clone())),
-                Step::Running(job) => jobs::lifecycle::cancel(txn, job),
-                Step::Ended { .. } => {}
+        let steps = Steps::of(txn, &self.operation);
+        for step in 0..steps.planned.len() {
+            match steps.state(txn, step) {
+                StepState::Waiting(_) => self.close(txn, &steps, step, Some(reason.clone())),
+                StepState::Running(job) => jobs::lifecycle::cancel(txn, &job),
+                StepState::Ended { .. } => {}
             }
         }
         self.failure = Some(cause);
@@ -299,10 +316,11 @@ impl WorkflowRow {
         let done = WorkflowMetadata {
             state: State::Done.into(),
             end_time: txn.now().stamp(),
-            ..self.metadata()
+            ..self.metadata(txn)
         };
         operations::update(txn, &self.operation, |metadata| *metadata = done);
         operations::finish(txn, &self.operation, self.failure.map_or(Ok(pack(&())), Err));
+        Steps::of(txn, &self.operation).delete(txn);
         txn.delete_row::<Self>(self.operation.key());
     }
 }

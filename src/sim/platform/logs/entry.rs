@@ -9,7 +9,7 @@ use crate::api::audit::{AuditLog, AuthenticationInfo};
 use crate::api::common::MonitoredResource;
 use crate::api::logging::LogEntry;
 use crate::api::logging::log_entry::Payload;
-use crate::api::names::{last_segment, project_of};
+use crate::api::names::project_of;
 use crate::api::{ROUTES, StringMap, pack};
 use crate::sim::{Caller, Row};
 
@@ -29,12 +29,12 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn project(self) -> &'a str {
-        project_of(self.chunk.key())
+        project_of(&self.chunk.source.name)
     }
 
     /// Sorts as entries do.
     pub(super) fn insert_id(self) -> String {
-        format!("{}{:03x}", last_segment(self.chunk.key()), self.position)
+        format!("{}{:03x}", self.chunk.key(), self.position)
     }
 
     fn segment(self, position: usize) -> &'a str {
@@ -106,7 +106,7 @@ impl<'a> Entry<'a> {
             }
             Message::Call(call) => {
                 let mut methods = ROUTES.iter().map(|route| route.method);
-                let full = methods.find(|full| full.rsplit('.').next() == Some(&call.method));
+                let full = methods.find(|full| full.rsplit('.').next() == Some(&*call.method));
                 full.unwrap_or(&call.method).into()
             }
         }

@@ -3,55 +3,60 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Line, Log, Severity, Source};
 use crate::api::Time;
-use crate::api::names::{last_segment, project_of};
-use crate::sim::{Index, Row, Txn, World, index_hash_within};
+use crate::api::names::last_segment;
+use crate::sim::kernel::index_hash;
+use crate::sim::platform::{checks, retention};
+use crate::sim::{Index, Row, Txn, World};
 
 const MAX_ENTRIES: u64 = 1_000_000;
-/// Keeps the unit in which old entries are dropped small.
-const MAX_CHUNK: usize = 1000;
+const MAX_TEXT_BYTES: u64 = 32 * 1024 * 1024;
+/// These keep the unit in which old entries are dropped small.
+const MAX_CHUNK_LINES: usize = 1000;
+const MAX_CHUNK_BYTES: u64 = 256 * 1024;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ChunkRow {
+    /// The time and then a number, in hexadecimal.
     key: Arc<str>,
     pub time: Time,
     pub source: Source,
     pub lines: Box<[Line]>,
 }
 
-/// The lines of a transaction that are not rows yet.
-#[derive(Default)]
-pub struct Journal(Vec<(Time, Source, Vec<Line>)>);
-
-/// A project's running totals.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Tally {
-    chunks: u64,
+#[derive(Clone, Default)]
+pub struct Journal {
+    /// Each chunk, under the ids that a query can ask for.
+    by_id: OrdSet<(u64, Arc<str>)>,
+    /// The logs that have been written to. A log stays when its entries roll over.
+    logs: OrdSet<Log>,
+    last_number: u64,
     entries: u64,
-    pub dropped_entries: u64,
-    pub dropped_samples: u64,
+    text_bytes: u64,
+    /// Only while a transaction is in the making.
+    open: Option<OpenChunk>,
 }
 
-#[derive(Clone, Default)]
-pub struct JournalIndex {
-    /// Each chunk, under the id of its source and under the name of its cluster.
-    by_id: OrdSet<(u64, Arc<str>)>,
-    /// The logs that a project has written to. A log stays when its entries roll over.
-    logs: OrdMap<Arc<str>, OrdSet<Log>>,
+#[derive(Clone)]
+struct OpenChunk {
+    time: Time,
+    source: Source,
+    lines: Vec<Line>,
+    text_bytes: u64,
 }
 
 /// Queries ignore case, so this does too.
-fn shelf(project: &str, id: &str) -> u64 {
-    index_hash_within(project, id.to_lowercase())
+fn id_hash(id: &str) -> u64 {
+    index_hash(id.to_lowercase())
 }
 
 /// Sorts before the key of every chunk written at `time`.
-pub(super) fn key_at(project: &str, time: Time) -> String {
-    format!("projects/{project}/logs/{:015x}", time.micros())
+pub(super) fn key_at(time: Time) -> String {
+    format!("{:015x}", time.micros())
 }
 
 impl Row for ChunkRow {
@@ -60,34 +65,55 @@ impl Row for ChunkRow {
     }
 
     fn reindex(index: &mut Index, old: Option<&Self>, new: Option<&Self>) {
-        let JournalIndex { by_id, logs } = &mut index.journal;
-        old.into_iter().flat_map(Self::places).for_each(|place| drop(by_id.remove(&place)));
-        let Some(chunk) = new else { return };
-        by_id.extend(chunk.places());
-        let project = project_of(&chunk.key);
-        for line in &chunk.lines {
-            if logs.get(project).is_none_or(|known| !known.contains(&line.log)) {
-                logs.entry(project.into()).or_default().insert(line.log);
+        let journal = &mut index.journal;
+        if let Some(chunk) = old {
+            chunk.places().for_each(|place| drop(journal.by_id.remove(&place)));
+            journal.entries -= chunk.lines.len() as u64;
+            journal.text_bytes -= chunk.text_bytes();
+        }
+        if let Some(chunk) = new {
+            journal.by_id.extend(chunk.places());
+            journal.entries += chunk.lines.len() as u64;
+            journal.text_bytes += chunk.text_bytes();
+            journal.last_number = journal.last_number.max(chunk.number().unwrap_or(0));
+            for line in &chunk.lines {
+                if !journal.logs.contains(&line.log) {
+                    journal.logs.insert(line.log);
+                }
             }
         }
+    }
+
+    fn check(&self, _: &World) -> Result<(), String> {
+        checks::stored(
+            self.key.len() == 24 && self.number().is_some(),
+            "its key is not a time and a number",
+        )
     }
 }
 
 impl ChunkRow {
+    fn number(&self) -> Option<u64> {
+        u64::from_str_radix(self.key.get(15..)?, 16).ok()
+    }
+
+    fn text_bytes(&self) -> u64 {
+        self.lines.iter().map(Line::text_bytes).sum()
+    }
+
+    /// An entry on a cluster has its job's id only if it is in one of the job's own logs.
     fn places(&self) -> impl Iterator<Item = (u64, Arc<str>)> {
-        let cluster = self.source.cluster.iter().map(|cluster| cluster.name.id());
-        let ids = cluster.chain([last_segment(&self.source.name)]);
-        ids.map(|id| (shelf(project_of(&self.key), id), self.key.clone()))
+        let cluster = self.source.cluster.as_ref().map(|cluster| cluster.name.id());
+        let is_jobs = |line: &Line| matches!(line.log, Log::JobDriver | Log::JobContainer);
+        let has_own_id = cluster.is_none() || self.lines.iter().any(is_jobs);
+        let own = has_own_id.then(|| last_segment(&self.source.name));
+        cluster.into_iter().chain(own).map(|id| (id_hash(id), self.key.clone()))
     }
 }
 
-impl JournalIndex {
-    pub fn logs_of(&self, project: &str) -> impl Iterator<Item = Log> {
-        self.logs.get(project).into_iter().flatten().copied()
-    }
-
-    pub fn forget(&mut self, project: &str) {
-        self.logs.remove(project);
+impl Journal {
+    pub fn logs(&self) -> impl Iterator<Item = Log> {
+        self.logs.iter().copied()
     }
 }
 
@@ -101,25 +127,33 @@ impl World {
         if keys.is_empty() {
             return Box::new(std::iter::empty());
         }
-        let Some(id) = id else { return Box::new(self.log_chunks.between(keys)) };
+        let Some(id) = id.map(id_hash) else { return Box::new(self.log_chunks.between(keys)) };
         let (first, last) = keys.into_inner();
-        let shelf = shelf(project_of(&first), id);
-        let places = self.index.journal.by_id.range((shelf, first)..=(shelf, last));
+        let places = self.index.journal.by_id.range((id, first)..=(id, last));
         Box::new(places.filter_map(|(_, key)| self.log_chunks.find(key)))
     }
 }
 
 impl Txn<'_> {
     pub fn log(&mut self, source: &Source, lines: impl IntoIterator<Item = Line>) {
-        let now = self.now();
+        let time = self.now();
+        let mut lines = lines.into_iter().peekable();
+        let is_another = |open: &OpenChunk| open.time != time || open.source != *source;
+        if lines.peek().is_some() && self.index.journal.open.as_ref().is_some_and(is_another) {
+            flush(self);
+        }
         for line in lines {
-            match self.journal.0.last_mut() {
-                Some((time, own, lines))
-                    if *time == now && own == source && lines.len() < MAX_CHUNK =>
-                {
-                    lines.push(line)
-                }
-                _ => self.journal.0.push((now, source.clone(), vec![line])),
+            let empty = || OpenChunk {
+                time,
+                source: source.clone(),
+                lines: Vec::with_capacity(8),
+                text_bytes: 0,
+            };
+            let open = self.index_mut().journal.open.get_or_insert_with(empty);
+            open.text_bytes += line.text_bytes();
+            open.lines.push(line);
+            if open.lines.len() >= MAX_CHUNK_LINES || open.text_bytes >= MAX_CHUNK_BYTES {
+                flush(self);
             }
         }
     }
@@ -129,22 +163,19 @@ impl Txn<'_> {
     }
 }
 
-/// Stores the transaction's lines, and drops the oldest chunks to stay within the cap.
+/// Stores the open chunk, and drops the oldest ones to stay within the caps.
 pub fn flush(txn: &mut Txn) {
-    for (time, source, lines) in std::mem::take(&mut txn.journal.0) {
-        let tally = txn.tally();
-        (tally.chunks, tally.entries) = (tally.chunks + 1, tally.entries + lines.len() as u64);
-        let number = tally.chunks;
-        let key = format!("{}{number:09x}", key_at(txn.project(), time)).into();
-        txn.put(ChunkRow { key, time, source, lines: lines.into() });
-    }
-    while txn.tally().entries > MAX_ENTRIES {
-        let oldest = txn.log_chunks.under(&format!("projects/{}/", txn.project())).next();
-        let Some((key, count)) = oldest.map(|it| (it.key.clone(), it.lines.len() as u64)) else {
-            break;
-        };
+    let Some(OpenChunk { time, source, lines, .. }) = txn.index_mut().journal.open.take() else {
+        return;
+    };
+    let key = format!("{}{:09x}", key_at(time), txn.index.journal.last_number + 1).into();
+    txn.put(ChunkRow { key, time, source, lines: lines.into() });
+    let is_over =
+        |journal: &Journal| journal.entries > MAX_ENTRIES || journal.text_bytes > MAX_TEXT_BYTES;
+    while is_over(&txn.index.journal) {
+        let oldest = txn.log_chunks.all().next().expect("the totals are those of the chunks");
+        let (key, count) = (oldest.key.clone(), oldest.lines.len() as u64);
         txn.delete_row::<ChunkRow>(&key);
-        txn.tally().entries -= count;
-        txn.tally().dropped_entries += count;
+        retention::note_dropped(txn, retention::LOG_ENTRIES, count);
     }
 }

@@ -31,7 +31,7 @@ pub fn list_log_entries(view: &View, request: ListLogEntriesRequest) -> Result<P
         Query::new(filter)?,
         Pager::new(*page_size, 50, page_token, &[project, filter, order_by])?,
     );
-    let entries = query.run(view, project, newest_first, pager.last_key()?);
+    let entries = query.run(view, newest_first, pager.last_key()?);
     let (entries, token) = pager.take(entries, Entry::place);
     Ok(Page::new("entries", entries.iter().map(|entry| entry.to_proto().into()), token))
 }
@@ -40,8 +40,7 @@ pub fn list_logs(view: &View, request: ListLogsRequest) -> Result<CachedMessage<
     let project = project_of(&request.parent);
     let pager = Pager::new(request.page_size, 50, &request.page_token, &[project])?;
     let after: String = pager.last_key()?.unwrap_or_default();
-    let mut names: Vec<_> =
-        view.index.journal.logs_of(project).map(|log| log.name(project)).collect();
+    let mut names: Vec<_> = view.index.journal.logs().map(|log| log.name(project)).collect();
     names.sort();
     let (log_names, next_page_token) =
         pager.take(names.into_iter().filter(|name| *name > after), String::clone);

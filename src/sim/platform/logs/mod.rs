@@ -6,22 +6,20 @@ mod journal;
 mod methods;
 mod query;
 
-use std::fmt;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use entry::Entry;
-pub use journal::{ChunkRow, Journal, JournalIndex, Tally, flush};
+pub use journal::{ChunkRow, Journal, flush};
 pub use methods::{list_log_entries, list_logs};
 pub use query::Query;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::program::Role;
 use crate::api::Time;
 pub use crate::api::logging_type::LogSeverity as Severity;
 use crate::api::names::ClusterName;
-use crate::sim::dataproc::clusters::ClusterRow;
-use crate::sim::dataproc::scheduler::{NodeName, Role};
-use crate::sim::{Txn, World};
 
 /// Longer lines are cut, as Cloud Logging's limit on an entry would cut them.
 const MAX_LINE: usize = 256 * 1024;
@@ -93,38 +91,15 @@ impl Incarnation {
 }
 
 impl Source {
-    pub fn new(name: &Arc<str>, uuid: &str, cluster: Option<&ClusterRow>) -> Self {
-        let uuid = uuid.parse().unwrap_or_default();
-        Self { name: name.clone(), uuid, cluster: cluster.map(ClusterRow::incarnation) }
-    }
-
     pub fn named(name: &Arc<str>) -> Self {
         Self { name: name.clone(), uuid: Uuid::nil(), cluster: None }
-    }
-
-    fn find(world: &World, name: &Arc<str>) -> Self {
-        if let Some(job) = world.jobs.find(name) {
-            return job.log_source(world);
-        }
-        world.clusters.find(name).map_or_else(|| Self::named(name), ClusterRow::log_source)
-    }
-}
-
-impl ClusterRow {
-    pub fn incarnation(&self) -> Incarnation {
-        let uuid = self.cluster.cluster_uuid.parse().unwrap_or_default();
-        Incarnation { name: self.name.clone(), uuid, created: self.created }
-    }
-
-    pub fn log_source(&self) -> Source {
-        Source::new(self.name.key(), &self.cluster.cluster_uuid, Some(self))
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Line {
     pub log: Log,
-    #[serde(with = "severity_number")]
+    #[serde(with = "crate::api::enum_number")]
     pub severity: Severity,
     /// The number of the YARN application that it belongs to, or zero.
     pub application: u32,
@@ -138,14 +113,14 @@ pub enum Message {
     ApplicationFinished,
     ApplicationFailed,
     ApplicationKilled,
-    ContainerStarted { role: Role, node: NodeName, memory_mb: u32 },
+    ContainerStarted { role: Role, node: Arc<str>, memory_mb: u32 },
     Call(Box<Call>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Call {
     /// The short name.
-    pub method: Box<str>,
+    pub method: Cow<'static, str>,
     pub principal: Option<Box<str>>,
 }
 
@@ -162,6 +137,11 @@ impl Line {
     pub fn printed(log: Log, text: &str) -> impl Iterator<Item = Self> {
         let lines = text.lines().filter(|line| !line.trim().is_empty());
         lines.map(move |line| Self::text(log, severity_of(line), line))
+    }
+
+    /// What counts towards the cap on a project's logs: its text, and the allocation that holds it.
+    fn text_bytes(&self) -> u64 {
+        if let Message::Text(text) = &self.message { text.len() as u64 + 32 } else { 0 }
     }
 
     pub fn of_application(self, application: u32) -> Self {
@@ -181,45 +161,4 @@ fn severity_of(line: &str) -> Severity {
             .then_some(Severity::Error),
     });
     level.unwrap_or(Severity::Info)
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Driver => "job driver",
-            Self::ClusterModeDriver => "Spark driver",
-            Self::ApplicationMaster => "application master",
-            Self::Executor => "executor",
-        })
-    }
-}
-
-/// Runs an admin call, and records it if it succeeds.
-pub fn audited<T>(
-    txn: &mut Txn,
-    method: &str,
-    resource: &str,
-    work: impl FnOnce(&mut Txn) -> crate::api::Result<T>,
-) -> crate::api::Result<T> {
-    let addressed = Source::find(txn, &resource.into());
-    let (reply, created) = txn.noting_first_row_in(resource, work);
-    let source = created.map_or(addressed, |name| Source::find(txn, &name));
-    let principal = txn.caller.principal.as_ref().map(|_| txn.caller.email("").into());
-    let call = Message::Call(Box::new(Call { method: method.into(), principal }));
-    txn.log(&source, [Line::new(Log::Audit, Severity::Notice, call)]);
-    reply
-}
-
-mod severity_number {
-    use serde::{Deserialize, Deserializer, Serializer, de};
-
-    use super::Severity;
-
-    pub fn serialize<S: Serializer>(severity: &Severity, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_i32((*severity).into())
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Severity, D::Error> {
-        i32::deserialize(input)?.try_into().map_err(de::Error::custom)
-    }
 }

@@ -78,7 +78,6 @@ impl Query {
     pub fn run<'a>(
         &'a self,
         world: &'a World,
-        project: &str,
         newest_first: bool,
         last: Option<Place>,
     ) -> impl Iterator<Item = Entry<'a>> + use<'a> {
@@ -90,8 +89,8 @@ impl Query {
                 end = if operator.accepts(Greater) { end } else { end.min(*time) };
             }
         }
-        let mut first: Arc<str> = key_at(project, first).into();
-        let mut end: Arc<str> = (key_at(project, end) + "~").into();
+        let mut first: Arc<str> = key_at(first).into();
+        let mut end: Arc<str> = (key_at(end) + "~").into();
         match &last {
             Some((key, _)) if newest_first => end = end.min(key.clone()),
             Some((key, _)) => first = first.max(key.clone()),

@@ -1,11 +1,15 @@
 //! A rule as users write it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::api::filter::wildcard_match;
 use crate::api::names::last_segment;
 use crate::api::{Code, ROUTES, Result, Status, StringMap};
-use crate::sim::platform::script::{Candidate, Outcome, ScriptedOutcome, Span, Subject};
+use crate::sim::platform::script::{
+    Candidate, Outcome, ScriptedOutcome, Span, Subject, check_message,
+};
 
 const STEP_LABEL: &str = "goog-dataproc-workflow-step-id";
 
@@ -19,7 +23,7 @@ pub struct Rule {
     pub duration: Option<Span>,
     pub outcome: Option<Outcome>,
     pub message: Option<String>,
-    pub output: Option<String>,
+    pub output: Option<Arc<str>>,
     pub memory_used_mb: Option<u64>,
     pub error: Option<Code>,
     pub after_apply: Option<bool>,
@@ -66,6 +70,7 @@ impl Rule {
                 None => Ok(()),
             };
         refuse_any(&[("times", self.times == Some(0))], "must be at least 1")?;
+        check_message(self.message.as_deref())?;
         let Some(method) = method else {
             refuse_any(&for_calls, "needs 'match.method'")?;
             if let Some(kind) = kind {
@@ -79,7 +84,10 @@ impl Rule {
                     .map_err(|cause| Status::invalid(format!("Field 'outcome': {cause}.")))?;
             }
             return refuse_any(
-                &[("outcome", self.script() == ScriptedOutcome::default())],
+                &[(
+                    "outcome",
+                    self.output.is_none() && self.script() == ScriptedOutcome::default(),
+                )],
                 "or 'duration', 'message', 'output' or 'memoryUsedMb' is required",
             );
         };
@@ -92,15 +100,15 @@ impl Rule {
         check_method("match.method", method)
     }
 
+    /// All of it but the output, which has to be stored first.
     pub(super) fn script(&self) -> ScriptedOutcome {
-        let Self { duration, outcome, message, output, memory_used_mb, .. } = self.clone();
-        // A message alone can only be that of a failure.
         ScriptedOutcome {
-            duration,
-            outcome: outcome.or(message.as_ref().map(|_| Outcome::Fail)),
-            message,
-            output,
-            memory_used_mb,
+            duration: self.duration,
+            // A message alone can only be that of a failure.
+            outcome: self.outcome.or(self.message.as_ref().map(|_| Outcome::Fail)),
+            message: self.message.clone(),
+            output: None,
+            memory_used_mb: self.memory_used_mb,
         }
     }
 

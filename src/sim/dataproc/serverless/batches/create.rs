@@ -10,7 +10,6 @@ use crate::sim::Txn;
 use crate::sim::dataproc::serverless::{check_id, workload};
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::operations::{self, About, Owner};
-use crate::sim::platform::output::Output;
 use crate::sim::platform::program::Program;
 use crate::sim::platform::script::{Candidate, ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels, rules, storage};
@@ -39,7 +38,7 @@ fn create(
     let Batch { batch_config, mut labels, runtime_config, environment_config, .. } = given;
     let (mut runtime, mut environment) =
         (runtime_config.unwrap_or_default(), environment_config.unwrap_or_default());
-    let uuid = txn.uuid();
+    let uuid = txn.uuid().to_string();
     let id = if id.is_empty() { &uuid } else { id };
 
     let mut violations = Violations::default();
@@ -81,7 +80,7 @@ fn create(
         .batch_ttl_seconds
         .map(|seconds| prost_types::Duration { seconds, nanos: 0 }));
     let bucket = execution.bucket(location);
-    storage::ensure_bucket(txn, &bucket);
+    storage::use_bucket(txn, &bucket);
     let cohort = CohortInfo {
         cohort: runtime.cohort.clone(),
         cohort_source: CohortSource::UserProvided.into(),
@@ -94,7 +93,6 @@ fn create(
         cohort_info: (!runtime.cohort.is_empty()).then_some(cohort),
         ..Default::default()
     };
-    Output { base: &runtime_info.output_uri }.clear(txn);
 
     let program =
         batch_config.as_ref().map(|config| Program::of_batch(config, &runtime.properties));
@@ -149,6 +147,7 @@ fn create(
         serial,
         batch: batch.into(),
         findings: Default::default(),
+        output: Default::default(),
         run: Some(run.into()),
     });
     Ok(operation)

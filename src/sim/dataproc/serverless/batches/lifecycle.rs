@@ -1,20 +1,23 @@
 //! A batch's states: PENDING, RUNNING, then SUCCEEDED, FAILED, or CANCELLING and CANCELLED.
 //! Its operation ends some time after that, once the VMs are gone.
 
+use std::sync::Arc;
+
 use super::BatchRow;
 use crate::api::names::{BatchName, Location};
 use crate::api::v1::BatchOperationMetadata;
 use crate::api::v1::batch::{State, StateHistory};
 use crate::api::{Code, pack};
 use crate::sim::Txn;
-use crate::sim::dataproc::history::Application;
-use crate::sim::dataproc::history::records::EventLog;
-use crate::sim::dataproc::processes::{self, Owner, Submission};
 use crate::sim::dataproc::serverless::workload;
+use crate::sim::dataproc::spark::Submission;
+use crate::sim::dataproc::spark::processes::{self, Report, Workload};
+use crate::sim::kernel::Blob;
 use crate::sim::platform::logs::{Line, Log, Severity};
 use crate::sim::platform::operations;
-use crate::sim::platform::output::Exit;
+use crate::sim::platform::program::Exit;
 use crate::sim::platform::script::ScriptedOutcome;
+use crate::sim::platform::storage::{self, Printed};
 use crate::sim::settings::Step;
 
 pub(super) fn wake(txn: &mut Txn, mut row: BatchRow) {
@@ -26,11 +29,12 @@ pub(super) fn wake(txn: &mut Txn, mut row: BatchRow) {
         State::Running => {
             let run = row.run();
             let scripted = run.script.exit(run.sizing.driver_memory_mb);
-            exit(txn, &mut row, &scripted);
+            exit(txn, &mut row, &scripted, None);
         }
         State::Cancelling => {
-            row.report(txn, &format!("{}.", row.batch.state_message));
-            end(txn, &mut row, State::Cancelled, String::new());
+            let reason = format!("{}.", row.batch.state_message);
+            row.report(txn, &reason);
+            end(txn, &mut row, State::Cancelled, String::new(), None);
         }
         _ => end_operation(txn, &mut row),
     }
@@ -39,18 +43,22 @@ pub(super) fn wake(txn: &mut Txn, mut row: BatchRow) {
 
 fn start(txn: &mut Txn, row: &mut BatchRow) {
     let (name, run) = (row.name.clone(), row.run().clone());
+    let is_real = processes::is_real(txn, &row.program(), &run.script);
+    if let Some(later) = processes::postponed_start(txn).filter(|_| is_real) {
+        return row.run().due = Some(later);
+    }
     let execution =
         row.batch.environment_config.as_ref().and_then(|it| it.execution_config.as_ref());
     if let Err(cause) =
         workload::provision(txn, name.location(), execution, &run.script, run.sizing.footprint)
     {
         row.report(txn, &format!("Batch failed: {cause}"));
-        return end(txn, row, State::Failed, cause);
+        return end(txn, row, State::Failed, cause, None);
     }
     let now = txn.now();
-    row.findings.is_real = processes::is_real(txn, &row.program(), &run.script);
-    (row.run().started, row.run().due) =
-        (Some(now), run.script.end(txn, Step::RUN_BATCH).filter(|_| !row.is_real()));
+    row.findings.is_real = is_real;
+    row.run().started = Some(now);
+    row.run().due = run.script.end(txn, Step::RUN_BATCH).filter(|_| !is_real);
     row.batch.runtime_info.get_or_insert_default().current_usage =
         Some(run.sizing.rate.snapshot(now));
     enter(txn, row, State::Running, String::new());
@@ -60,28 +68,35 @@ fn start(txn: &mut Txn, row: &mut BatchRow) {
     txn.log(&row.log_source(), [driver].into_iter().chain(started));
     row.report(txn, &format!("Driver started at {now}, with {} executors.", run.sizing.executors));
     if let Err(cause) = row.program().check_main_file(txn) {
-        return exit(txn, row, &Exit::Failed { code: 1, message: Some(cause) });
+        return exit(txn, row, &Exit::Failed { code: 1, message: Some(cause) }, None);
     }
-    row.print(txn, run.script.output.as_deref());
-    row.findings.event_log =
-        EventLog::of_batch(txn, row, now).inspect(|log| log.open(txn)).map(|log| log.uri());
-    if row.is_real()
-        && let Some(submission) = Submission::of_batch(row)
+    if let Some(output) = &run.script.output {
+        row.print(txn, Printed::Scripted(output));
+    }
+    let event_log = row.event_log_settings(txn);
+    if is_real
+        && let Some(config) = &row.batch.batch_config
+        && let Some(submission) = Submission::of_batch(config, &row.program())
     {
-        processes::start(txn, Owner::Batch(name), submission, row.findings.event_log.clone());
+        processes::start(txn, Workload::Batch(name), submission, event_log.is_some());
+    }
+    row.findings.event_log = event_log.and_then(|it| it.open(txn, is_real));
+}
+
+pub fn process_printed(txn: &mut Txn, name: &BatchName, text: &str) {
+    if let Some(mut row) = txn.batches.find(name.key()).cloned() {
+        row.print(txn, Printed::Text(text));
+        txn.put(row);
     }
 }
 
-pub fn process_exited(
-    txn: &mut Txn,
-    name: &BatchName,
-    how: &Exit,
-    application: Option<Application>,
-) {
+pub fn process_exited(txn: &mut Txn, name: &BatchName, report: Report) {
     let running = txn.batches.find(name.key()).filter(|row| row.batch.state() == State::Running);
     let Some(mut row) = running.cloned() else { return };
+    let how = report.exit();
+    let (event_log, application) = report.event_log.unzip();
     row.findings.application = application.map(Into::into);
-    exit(txn, &mut row, how);
+    exit(txn, &mut row, &how, event_log);
     txn.put(row);
 }
 
@@ -89,27 +104,31 @@ pub fn process_exited(
 pub fn finish(txn: &mut Txn, name: &BatchName, script: ScriptedOutcome) -> Option<()> {
     let mut row =
         txn.batches.find(name.key()).filter(|row| row.batch.state() == State::Running)?.clone();
-    row.print(txn, script.output.as_deref());
+    if let Some(output) = &script.output {
+        row.print(txn, Printed::Scripted(output));
+    }
     let run = row.run();
-    (run.script, run.due) = (script.or(run.script.clone()), Some(txn.now()));
+    run.script = script.or(run.script.clone());
+    run.due = Some(txn.now());
     txn.put(row);
     Some(())
 }
 
-pub(super) fn exit(txn: &mut Txn, row: &mut BatchRow, exit: &Exit) {
+/// `event_log` is Spark's own.
+fn exit(txn: &mut Txn, row: &mut BatchRow, exit: &Exit, event_log: Option<Arc<Blob>>) {
     row.report(txn, &exit.summary());
     if matches!(exit, Exit::Succeeded) {
-        return end(txn, row, State::Succeeded, String::new());
+        return end(txn, row, State::Succeeded, String::new(), event_log);
     }
     let (id, Location { project, region }) = (row.name.id(), row.name.location());
-    let message = row.output().failure_text(
-        exit,
+    let message = exit.failure_text(
+        row.output_uri(),
         &format!(
             "https://console.cloud.google.com/dataproc/batches/{region}/{id}?project={project}"
         ),
         &format!("gcloud dataproc batches wait '{id}' --region '{region}' --project '{project}'"),
     );
-    end(txn, row, State::Failed, message);
+    end(txn, row, State::Failed, message, event_log);
 }
 
 /// Does nothing to a batch that has ended or is already being cancelled.
@@ -125,11 +144,20 @@ pub fn cancel(txn: &mut Txn, name: &BatchName, message: &str) {
     txn.put(row);
 }
 
-fn end(txn: &mut Txn, row: &mut BatchRow, state: State, message: String) {
-    row.output().close(txn);
-    processes::stop(txn, &Owner::Batch(row.name.clone()));
-    if let Some(log) = row.run().started.and_then(|started| EventLog::of_batch(txn, row, started)) {
-        log.close(txn);
+fn end(
+    txn: &mut Txn,
+    row: &mut BatchRow,
+    state: State,
+    message: String,
+    event_log: Option<Arc<Blob>>,
+) {
+    storage::use_bucket(txn, storage::split_uri(row.output_uri()).unwrap_or_default().0);
+    row.output.close(txn);
+    processes::stop(txn, &Workload::Batch(row.name.clone()));
+    if let Some(started) = row.run().started
+        && let Some(settings) = row.event_log_settings(txn)
+    {
+        row.findings.event_log = Some(settings.close(txn, started, row.is_real(), event_log));
     }
     enter(txn, row, state, message);
     let run = row.run();

@@ -3,25 +3,29 @@
 mod create;
 pub mod lifecycle;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use create::create_batch;
 use serde::{Deserialize, Serialize};
 
-use super::sizing::Sizing;
+use super::sizing::{self, Sizing};
 use crate::api::filter::{Dialect, Field, Filter, Source};
 use crate::api::names::{BatchName, Batches, Location, OperationName};
 use crate::api::paging::{Page, Pager};
 use crate::api::v1::batch::State;
 use crate::api::v1::{Batch, DeleteBatchRequest, GetBatchRequest, ListBatchesRequest};
 use crate::api::{CachedMessage, Result, Status, StringMap, Time};
-use crate::sim::dataproc::history::Application;
+use crate::sim::dataproc::clusters::archives::SPARK;
+use crate::sim::dataproc::spark::{Application, EventLog, EventLogSettings};
+use crate::sim::kernel::Blob;
+use crate::sim::platform::checks;
 use crate::sim::platform::logs::{Line, Log, Source as LogSource};
-use crate::sim::platform::output::Output;
 use crate::sim::platform::program::Program;
 use crate::sim::platform::quotas::Footprint;
 use crate::sim::platform::script::ScriptedOutcome;
-use crate::sim::{Resource, Row, Txn, View};
+use crate::sim::platform::storage::{self, FileRow, FileSource, Object, Output, Printed};
+use crate::sim::{Index, Resource, Row, Txn, View, World};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BatchRow {
@@ -29,6 +33,7 @@ pub struct BatchRow {
     serial: u64,
     pub batch: CachedMessage<Batch>,
     pub findings: Findings,
+    pub output: Output,
     /// Gone once the batch's operation has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     run: Option<Box<ActiveBatch>>,
@@ -38,7 +43,7 @@ pub struct BatchRow {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
     is_real: bool,
-    pub event_log: Option<String>,
+    event_log: Option<EventLog>,
     /// From Spark's own event log.
     pub application: Option<Arc<Application>>,
 }
@@ -69,7 +74,7 @@ impl Row for BatchRow {
             "create_time",
             Source::Time(|row| row.batch.create_time.map(Time::from).unwrap_or_default()),
         ),
-        Field::indexed("labels", Source::Labels(|row| &row.batch.labels)),
+        Field::indexed("labels", Source::Labels(|row| Cow::Borrowed(&row.batch.labels))),
         Field::indexed("runtime_info.cohort_info.cohort", Source::Text(BatchRow::cohort)),
     ];
 
@@ -90,9 +95,59 @@ impl Row for BatchRow {
         lifecycle::wake(txn, self);
     }
 
+    fn reindex(index: &mut Index, old: Option<&Self>, new: Option<&Self>) {
+        index.usage.replace(old.and_then(Self::usage), new.and_then(Self::usage));
+    }
+
+    fn check(&self, world: &World) -> Result<(), String> {
+        checks::stored(self.batch.batch_config.is_some(), "it has no type, such as sparkBatch")?;
+        checks::stored(
+            self.is_finished() || self.run.is_some(),
+            "its state does not say that it has ended",
+        )?;
+        self.output.check(world)?;
+        let Some(run) = &self.run else { return Ok(()) };
+        checks::stored(world.operations.contains(&run.operation), "its operation is missing")?;
+        checks::stored(run.sizing.executors <= sizing::MAX_EXECUTORS, "it has too many executors")?;
+        run.sizing.footprint.check().and(run.script.check(world))
+    }
+
+    fn blobs(&self) -> Vec<&Arc<Blob>> {
+        self.output
+            .blobs()
+            .chain(self.findings.event_log.iter().flat_map(|log| &log.recorded))
+            .collect()
+    }
+
     fn compact(&mut self) {
         if self.run.is_none() {
             self.batch.compact();
+        }
+    }
+}
+
+/// A batch has two groups: its output, and its event log.
+impl FileSource for BatchRow {
+    fn group_count(&self) -> usize {
+        2
+    }
+
+    fn stem(&self, group: usize) -> Option<(String, i64)> {
+        match group {
+            0 => (!self.output.is_empty()).then(|| (Output::stem(self.output_uri()), 0)),
+            _ => Some((self.event_log_uri()?, self.findings.event_log.as_ref()?.generation)),
+        }
+    }
+
+    fn objects(&self, group: usize, world: &World) -> Vec<Object> {
+        match group {
+            0 => self.output.objects(world, self.output_uri()),
+            _ => self
+                .findings
+                .event_log
+                .iter()
+                .map(|log| log.object(&self.spark_id(), self.key()))
+                .collect(),
         }
     }
 }
@@ -106,8 +161,10 @@ impl BatchRow {
         matches!(self.batch.state(), State::Succeeded | State::Failed | State::Cancelled)
     }
 
-    pub fn footprint(&self) -> Footprint {
-        self.run.as_ref().map(|run| run.sizing.footprint).unwrap_or_default()
+    /// Its region and its VMs, while it has any.
+    fn usage(&self) -> Option<(&str, Footprint)> {
+        let run = self.run.as_ref().filter(|_| self.batch.state() == State::Running)?;
+        Some((self.name.location().region, run.sizing.footprint))
     }
 
     pub fn cohort(&self) -> &str {
@@ -128,19 +185,42 @@ impl BatchRow {
         self.findings.is_real
     }
 
-    pub fn output(&self) -> Output<'_> {
-        Output { base: self.batch.runtime_info.as_ref().map_or("", |info| &info.output_uri) }
+    pub fn output_uri(&self) -> &str {
+        self.batch.runtime_info.as_ref().map_or("", |info| &info.output_uri)
     }
 
-    fn report(&self, txn: &mut Txn, line: &str) {
-        let text = self.output().report(txn, &self.program(), self.is_real(), line);
+    pub fn event_log_uri(&self) -> Option<String> {
+        Some(self.findings.event_log.as_ref()?.uri(&self.spark_id()))
+    }
+
+    fn spark_id(&self) -> String {
+        format!("app-{}", self.batch.uuid)
+    }
+
+    fn event_log_settings(&self, txn: &Txn) -> Option<EventLogSettings> {
+        let (location, uuid) = (self.name.location(), &self.batch.uuid);
+        let peripherals =
+            self.batch.environment_config.as_ref().and_then(|it| it.peripherals_config.as_ref());
+        let server = peripherals.and_then(|it| it.spark_history_server_config.as_ref());
+        let directory = || {
+            SPARK
+                .shown_by(txn, server, location, uuid)
+                .unwrap_or_else(|| SPARK.in_temp_bucket(location, uuid))
+                .into()
+        };
+        EventLogSettings::read(|key| self.property(key), directory)
+    }
+
+    fn report(&mut self, txn: &mut Txn, line: &str) {
+        let text = self.program().report(&self.output, self.is_real(), line);
+        self.output.print(txn, Printed::Text(&text));
         txn.log(&self.log_source(), Line::printed(Log::Output, &text));
     }
 
     /// What the program prints. Spark's own lines, which start with a date, also have a log to themselves.
-    pub(in crate::sim) fn print(&self, txn: &mut Txn, text: Option<&str>) {
-        let Some(text) = text else { return };
-        self.output().print(txn, text);
+    fn print(&mut self, txn: &mut Txn, printed: Printed) {
+        self.output.print(txn, printed);
+        let text = &*printed.read(txn);
         let is_sparks =
             |line: &&str| line.get(..8).is_some_and(|date| date.split('/').count() == 3);
         let sparks =
@@ -214,6 +294,8 @@ pub fn delete_batch(txn: &mut Txn, request: DeleteBatchRequest) -> Result<()> {
         )));
     }
     lifecycle::end_operation(txn, &mut row);
+    storage::keep_output(txn, row.output_uri(), &row.output);
+    row.objects(1, txn).into_iter().for_each(|event_log| txn.put(FileRow::Object(event_log)));
     txn.delete::<BatchRow>(name.key());
     Ok(())
 }

@@ -6,12 +6,12 @@ use crate::api::v1::{
     CreateSessionRequest, RuntimeInfo, Session, SessionTemplate, session_template,
 };
 use crate::api::{CachedMessage, Message, Result, Violations};
-use crate::sim::Txn;
 use crate::sim::dataproc::serverless::{check_id, sizing, workload};
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::script::{Candidate, ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels, rules};
 use crate::sim::settings::Step;
+use crate::sim::{Txn, World};
 
 pub fn create_session(
     txn: &mut Txn,
@@ -22,7 +22,10 @@ pub fn create_session(
     RequestId::new(location, "CreateSession", &request.request_id)?.once(txn, |txn| {
         if !given.session_template.is_empty() {
             let name = SessionTemplateName::resolve(&given.session_template, location)?;
-            inherit(&mut given, (*txn.session_templates.get(&name)?.template).clone());
+            let find = |world: &World| {
+                world.session_templates.get(&name).map(|row| (*row.template).clone())
+            };
+            inherit(&mut given, txn.read_project(name.location().project, find)?);
         }
         create(txn, location, &request.session_id, given)
     })
@@ -59,7 +62,8 @@ fn create(
         return Err(name.already_exists("create"));
     }
 
-    let (uuid, now) = (txn.uuid(), txn.now());
+    let uuid = txn.uuid().to_string();
+    let now = txn.now();
     workload::add_labels(&mut labels, "session", id, &uuid, location.region);
     execution.idle_ttl.get_or_insert(prost_types::Duration { seconds: 3600, nanos: 0 });
     execution.ttl.get_or_insert(prost_types::Duration { seconds: 86_400, nanos: 0 });

@@ -6,8 +6,8 @@ use crate::api::names::{OperationName, SessionName};
 use crate::api::v1::session::{SessionConfig, SessionStateHistory, State};
 use crate::api::v1::{ExecutionConfig, SessionOperationMetadata};
 use crate::api::{CachedMessage, Code, Result, Status, Time, from_proto_duration, pack};
-use crate::sim::dataproc::processes::{self, Submission};
 use crate::sim::dataproc::serverless::workload;
+use crate::sim::dataproc::spark::{Submission, processes};
 use crate::sim::platform::logs::{Line, Log, Source};
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::script::{Outcome, ScriptedOutcome};
@@ -78,6 +78,9 @@ fn come_up(txn: &mut Txn, row: &mut SessionRow) {
                     Some(SessionConfig::SparkConnectSession(_))
                 ) =>
         {
+            if let Some(later) = processes::postponed_start(txn) {
+                return row.due = Some(later);
+            }
             let properties = row
                 .session
                 .runtime_config
@@ -87,9 +90,9 @@ fn come_up(txn: &mut Txn, row: &mut SessionRow) {
             row.due = None;
             return processes::start(
                 txn,
-                processes::Owner::Session(row.name.clone()),
+                processes::Workload::Session(row.name.clone()),
                 Submission::connect_server(&properties),
-                None,
+                false,
             );
         }
         Ok(()) if row.script.outcome() == Outcome::Succeed => return activate(txn, row),
@@ -114,8 +117,7 @@ fn idle_end(row: &SessionRow, last_use: Time) -> Option<Time> {
 /// Whether the session's idle time is over a minute out of date, given that it is in use now.
 pub fn seems_idle(view: &View, name: &SessionName) -> bool {
     let row = view.sessions.find(name.key()).filter(|row| row.session.state() == State::Active);
-    let lag =
-        row.and_then(|row| Some(idle_end(row, view.now(name.location().project))?.since(row.due?)));
+    let lag = row.and_then(|row| Some(idle_end(row, view.now())?.since(row.due?)));
     lag.is_some_and(|lag| lag.as_secs() > 60)
 }
 
@@ -237,7 +239,7 @@ fn execution(row: &SessionRow) -> ExecutionConfig {
 
 fn enter(txn: &mut Txn, row: &mut SessionRow, state: State, message: String) {
     if state != State::Active {
-        processes::stop(txn, &processes::Owner::Session(row.name.clone()));
+        processes::stop(txn, &processes::Workload::Session(row.name.clone()));
     }
     workload::log_state(txn, row.name.key(), state.as_str_name(), &message);
     let now = txn.now();

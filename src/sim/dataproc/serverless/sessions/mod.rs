@@ -3,6 +3,7 @@
 mod create;
 pub mod lifecycle;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use create::create_session;
@@ -19,10 +20,11 @@ use crate::api::v1::{
     DeleteSessionRequest, GetSessionRequest, ListSessionsRequest, Session, TerminateSessionRequest,
 };
 use crate::api::{CachedMessage, Result, Status, Time};
+use crate::sim::platform::checks;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::quotas::Footprint;
 use crate::sim::platform::script::ScriptedOutcome;
-use crate::sim::{Resource, Row, Txn, View};
+use crate::sim::{Index, Resource, Row, Txn, View, World};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SessionRow {
@@ -37,7 +39,7 @@ pub struct SessionRow {
     started: Option<Time>,
     script: ScriptedOutcome,
     rate: Rate,
-    pub footprint: Footprint,
+    footprint: Footprint,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,7 +74,7 @@ impl Row for SessionRow {
             "create_time",
             Source::Time(|row| row.session.create_time.map(Time::from).unwrap_or_default()),
         ),
-        Field::indexed("labels", Source::Labels(|row| &row.session.labels)),
+        Field::indexed("labels", Source::Labels(|row| Cow::Borrowed(&row.session.labels))),
     ];
 
     fn key(&self) -> &Arc<str> {
@@ -90,6 +92,17 @@ impl Row for SessionRow {
     fn wake(self, txn: &mut Txn) {
         lifecycle::wake(txn, self);
     }
+
+    fn reindex(index: &mut Index, old: Option<&Self>, new: Option<&Self>) {
+        index.usage.replace(old.and_then(Self::usage), new.and_then(Self::usage));
+    }
+
+    fn check(&self, world: &World) -> Result<(), String> {
+        let has_operations =
+            self.operations.iter().all(|(name, _)| world.operations.contains(name));
+        checks::stored(has_operations, "one of its operations is missing")?;
+        self.footprint.check().and(self.script.check(world))
+    }
 }
 
 impl Resource for SessionRow {
@@ -97,6 +110,12 @@ impl Resource for SessionRow {
 }
 
 impl SessionRow {
+    /// Its region and its VMs, while it has any.
+    fn usage(&self) -> Option<(&str, Footprint)> {
+        (self.session.state() == State::Active)
+            .then(|| (self.name.location().region, self.footprint))
+    }
+
     fn is_finished(&self) -> bool {
         matches!(self.session.state(), State::Terminated | State::Failed)
     }

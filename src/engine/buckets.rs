@@ -1,0 +1,173 @@
+//! Reading and changing buckets. Each has a lock of its own, apart from any project's queue.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+
+use super::directory::LockedBucket;
+use super::{Engine, off_the_workers, wall_clock};
+use crate::api::{Code, Result};
+use crate::sim::platform::storage::{
+    Attributes, Bucket, BucketChange, BucketRow, FileIndex, Object, Uploads, check_bucket_name,
+    no_such_bucket, split_uri,
+};
+use crate::sim::seeds::SeededBucket;
+use crate::sim::{Caller, World};
+use crate::store::bucket_scope;
+
+impl Engine {
+    pub fn bucket_row(&self, name: &str) -> Result<BucketRow> {
+        self.0.directory.row(name).ok_or_else(no_such_bucket)
+    }
+
+    /// In the order of their names.
+    pub fn buckets_of(&self, project: &str) -> Vec<BucketRow> {
+        self.0.directory.rows_of(project)
+    }
+
+    /// The bucket as it is now.
+    pub async fn bucket(&self, name: &str) -> Result<Bucket> {
+        let (row, users) = self.0.directory.find(name).ok_or_else(no_such_bucket)?;
+        let mut files = Vec::new();
+        for user in users {
+            // A damaged project must not take a shared bucket with it.
+            files.extend(self.files(&user).await.ok());
+        }
+        let slot = self.0.directory.slot(name).ok_or_else(no_such_bucket)?;
+        let uploads =
+            slot.loaded().map_or_else(|| off_the_workers(|| slot.uploads(&self.0.store)), Ok)?;
+        Ok(Bucket { row, uploads: Uploads::clone(&uploads), files })
+    }
+
+    /// What one project's workloads have written, to any bucket.
+    pub async fn files(&self, project: &str) -> Result<FileIndex> {
+        self.world(project).await?;
+        Ok(self.project(project).files())
+    }
+
+    pub async fn object_at(&self, uri: &str) -> Result<Object> {
+        let (bucket, name) = split_uri(uri).ok_or_else(no_such_bucket)?;
+        self.bucket(bucket).await?.object(name)
+    }
+
+    /// Up to `limit` of the objects directly in these `gs://` directories, newest first.
+    pub async fn newest_in(&self, directories: Vec<String>, limit: usize) -> Vec<Object> {
+        let mut objects = Vec::new();
+        for (bucket, pattern) in directories.iter().filter_map(|it| split_uri(it)) {
+            if let Ok(bucket) = self.bucket(bucket).await {
+                objects.extend(off_the_workers(|| bucket.newest_in(pattern, limit)));
+            }
+        }
+        objects.sort_by_key(|object| Reverse(object.generation));
+        objects.truncate(limit);
+        objects
+    }
+
+    pub async fn create_bucket(
+        &self,
+        project: &str,
+        name: &str,
+        attributes: Attributes,
+    ) -> Result<BucketRow> {
+        check_bucket_name(name)?;
+        let now = self.world(project).await?.project.clock.read(wall_clock());
+        let row = BucketRow::new(name, project, now, attributes);
+        let locked = self.0.directory.lock(name).await;
+        self.blocking(move |engine| {
+            engine.check_name_is_free(&row)?;
+            let before = locked.slot.uploads(&engine.0.store)?;
+            let after = Uploads::clone(&before).with_row(row.clone());
+            engine.commit_bucket(&locked, &row.project, before, after).map(|()| row)
+        })
+        .await
+    }
+
+    /// Returns once the change is stored and visible.
+    pub async fn change_bucket<T: Send + 'static>(
+        &self,
+        name: &str,
+        work: impl FnOnce(&mut BucketChange) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        // Whatever waits for a project comes before the lock, since a reset takes it from that project's queue.
+        let Bucket { row, files, .. } = self.bucket(name).await?;
+        let now = self.world(&row.project).await?.project.clock.read(wall_clock());
+        let locked = self.0.directory.lock(name).await;
+        let (value, file_changes) = self
+            .blocking(move |engine| {
+                let row = engine.bucket_row(&locked.slot.name)?;
+                let (project, before) =
+                    (row.project.clone(), locked.slot.uploads(&engine.0.store)?);
+                let mut change =
+                    BucketChange::new(Bucket { row, uploads: Uploads::clone(&before), files }, now);
+                let value = work(&mut change)?;
+                let (after, file_changes) = change.finish();
+                engine
+                    .commit_bucket(&locked, &project, before, after)
+                    .map(|()| (value, file_changes))
+            })
+            .await?;
+        for (project, change) in file_changes {
+            self.write(&project, Caller::default(), |txn| Ok(change.apply(txn))).await?;
+        }
+        Ok(value)
+    }
+
+    /// Gives a project the buckets that the config has for it.
+    pub(super) fn plant_buckets(&self, world: &World, is_reset: bool) -> Result<()> {
+        let now = world.project.clock.read(wall_clock());
+        for seed in self.0.seeds.buckets_of(&world.project.id, is_reset) {
+            let SeededBucket { name, project, objects } = seed?;
+            let locked = Handle::current().block_on(self.0.directory.lock(&name));
+            let before = locked.slot.uploads(&self.0.store)?;
+            let created = before.row.clone().filter(|row| !row.is_presumed);
+            let row =
+                created.unwrap_or_else(|| BucketRow::new(&name, project, now, Attributes::new()));
+            let uploads = Uploads::clone(&before).with_row(row);
+            let row = uploads.row.clone().expect("it was just given one");
+            let mut change = BucketChange::new(Bucket { row, uploads, files: Vec::new() }, now);
+            change.seed(objects);
+            self.commit_bucket(&locked, &world.project.id, before, change.finish().0)?;
+        }
+        Ok(())
+    }
+
+    /// A bucket that only other projects' workloads have named is still there to be created.
+    fn check_name_is_free(&self, new: &BucketRow) -> Result<()> {
+        let Some(existing) = self.0.directory.row(&new.name) else { return Ok(()) };
+        let is_own = if existing.is_presumed {
+            self.0.directory.is_used_by(&new.name, &new.project)
+        } else {
+            existing.project == new.project
+        };
+        if is_own {
+            return Err(Code::AlreadyExists.with("Your previous request to create the named bucket succeeded and you already own it."));
+        }
+        if !existing.is_presumed {
+            return Err(Code::AlreadyExists.with(format!(
+                "The requested bucket name is not available. It belongs to project '{}'.",
+                existing.project
+            )));
+        }
+        Ok(())
+    }
+
+    /// The calls of `project` wait for the change to reach `--storage-endpoint`.
+    fn commit_bucket(
+        &self,
+        locked: &LockedBucket,
+        project: &Arc<str>,
+        before: Arc<Uploads>,
+        after: Uploads,
+    ) -> Result<()> {
+        let scope = bucket_scope(&locked.slot.name);
+        let exports = self.exports(project, || after.changed_uris(&before).collect());
+        let records = after.changes_since(&before).map(|record| (scope.clone(), record));
+        let freed = self.0.store.commit(&[], records.chain(exports.records()))?;
+        self.0.directory.publish(locked, after);
+        self.0.outbox.add(exports);
+        drop(before);
+        self.0.store.collect(freed);
+        Ok(())
+    }
+}

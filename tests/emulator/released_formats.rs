@@ -1,0 +1,114 @@
+//! Each directory under `stored` has a released version's data, and what that version answered.
+
+use std::path::{Path, PathBuf};
+
+use dataproc_emulator::sim::kernel::project_number;
+use tempfile::TempDir;
+
+use crate::durability::{crash, start_in};
+use crate::support::*;
+
+const A: &str = "projects/a/regions/us-central1";
+
+fn stored(release: &str, file: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/emulator/stored").join(release).join(file)
+}
+
+fn copy_of(release: &str) -> TempDir {
+    let dir = TempDir::new().unwrap();
+    std::fs::copy(stored(release, "state.sqlite"), dir.path().join("state.sqlite")).unwrap();
+    std::fs::create_dir(dir.path().join("blobs")).unwrap();
+    for blob in std::fs::read_dir(stored(release, "blobs")).unwrap().flatten() {
+        std::fs::copy(blob.path(), dir.path().join("blobs").join(blob.file_name())).unwrap();
+    }
+    dir
+}
+
+#[track_caller]
+fn answers_as_it_did(emulator: &Emulator, release: &str, is_wanted: impl Fn(&str) -> bool) {
+    let answers: Value =
+        serde_json::from_slice(&std::fs::read(stored(release, "answers.json")).unwrap()).unwrap();
+    for (path, answer) in answers.as_object().unwrap().iter().filter(|(path, _)| is_wanted(path)) {
+        has(&emulator.get(path).ok(), answer.clone());
+    }
+}
+
+fn finishes_the_work_of_a(emulator: &Emulator) {
+    emulator.post("/_emulator/v1/projects/a/clock:advance", json!({"duration": "1h"})).ok();
+    let jobs = emulator.get(&format!("{A}/jobs")).ok();
+    assert_eq!(items(&jobs["jobs"]).len(), 12);
+    for job in items(&jobs["jobs"]) {
+        assert_eq!(job["status"]["state"], "DONE");
+        let output = emulator.output(&job["driverOutputResourceUri"]);
+        assert_eq!(
+            ["was not run", "Driver started", "exited with code 0"]
+                .map(|it| output.matches(it).count()),
+            [1; 3],
+            "{output}"
+        );
+    }
+    contains(
+        &emulator
+            .output(&emulator.get(&format!("{A}/jobs/waiting")).ok()["driverOutputResourceUri"]),
+        "scripted words",
+    );
+    let batch = emulator.get("projects/a/locations/us-central1/batches/slow").ok();
+    contains(
+        &emulator.output(&batch["runtimeInfo"]["outputUri"]),
+        "batch words\n[dataproc-emulator] Driver exited",
+    );
+    assert_eq!(emulator.get(&format!("{A}/operations?filter=status.state=ACTIVE")).ok(), json!({}));
+    assert!(!emulator.get("/storage/v1/b/history/o").ok().to_string().contains(".inprogress"));
+    assert_eq!(emulator.download("gs://staging/copy.py").unwrap(), b"print(1)");
+}
+
+#[test]
+fn a_directory_of_format_1_opens_whole() {
+    let dir = copy_of("format-1");
+    let emulator = start_in(&dir);
+    assert_eq!(emulator.download("gs://bkt/main.py").unwrap(), b"import signal; signal.pause()");
+    // Its TTL has passed since, but its process died first.
+    let abandoned = emulator.get("projects/real/locations/us-central1/batches/real").ok();
+    contains(text(&abandoned["stateMessage"]), "The emulator stopped");
+    assert_eq!(abandoned["stateTime"], abandoned["createTime"]);
+    let log = format!("/gateway/{LOCATION}/batches/done/sparkhistory/api/v1/applications");
+    has(&emulator.get(&log).ok(), json!([{"simulated": true}]));
+    answers_as_it_did(&emulator, "format-1", |_| true);
+    assert_eq!(emulator.count_jobs("QUEUED"), 1);
+    emulator.advance("1h");
+    assert_eq!(emulator.get("~/jobs?jobStateMatcher=ACTIVE").ok(), json!({}));
+    assert_eq!(emulator.get("~/operations?filter=status.state=ACTIVE").ok(), json!({}));
+}
+
+#[test]
+fn projects_that_shared_buckets_in_format_1_come_apart() {
+    let dir = copy_of("format-1-two-projects");
+    crash(start_in(&dir));
+    let emulator = start_in(&dir);
+    answers_as_it_did(&emulator, "format-1-two-projects", |_| true);
+    finishes_the_work_of_a(&emulator);
+
+    let output_of = |project| {
+        emulator.get(&format!("projects/{project}/regions/us-central1/jobs/done")).ok()["driverOutputResourceUri"].clone()
+    };
+    let [of_a, of_b] = ["a", "b"].map(output_of);
+    emulator.post("/_emulator/v1/projects/a:reset", json!({})).ok();
+    contains(&emulator.output(&of_b), "exited with code 0");
+    assert_eq!(emulator.download(&format!("{}.000000000", text(&of_a))), None);
+    // It shares its content with an object of the bucket that the reset has removed.
+    assert_eq!(emulator.download("gs://staging/copy.py").unwrap(), b"print(1)");
+}
+
+#[test]
+fn a_snapshot_of_format_1_restores_whole() {
+    let emulator = Emulator::start();
+    let snapshot = std::fs::read(stored("format-1-two-projects", "snapshot-of-a.json")).unwrap();
+    send(emulator.request("PUT", "/_emulator/v1/projects/a/snapshot").body(snapshot)).ok();
+    let is_of_b = |path: &str| {
+        path.contains("projects/b")
+            || path.ends_with("project=b")
+            || path.contains(&project_number("b").to_string())
+    };
+    answers_as_it_did(&emulator, "format-1-two-projects", |path| !is_of_b(path));
+    finishes_the_work_of_a(&emulator);
+}
