@@ -1,3 +1,5 @@
+use std::io::Write;
+
 use crate::support::*;
 
 fn with_bucket() -> Emulator {
@@ -192,4 +194,28 @@ fn objects_are_copied_composed_moved_and_patched() {
         emulator.put("/storage/v1/b/bkt/o/b", own.clone()).ok()["metadata"],
         own["metadata"]
     );
+}
+
+#[test]
+fn a_half_sent_chunk_holds_up_neither_a_status_query_nor_its_retry() {
+    let emulator = with_bucket();
+    let opened = emulator.request("POST", "/upload/storage/v1/b/bkt/o?uploadType=resumable&name=o");
+    let opened = opened.json(&json!({})).send().unwrap();
+    let session =
+        opened.headers()["location"].to_str().unwrap().strip_prefix(&emulator.url).unwrap();
+    let put = |range: &str, body: &'static str| {
+        emulator.request("PUT", session).header("content-range", range).body(body).send().unwrap()
+    };
+    put("bytes 0-2/*", "abc");
+
+    let mut stalled = emulator.connect();
+    let head = format!("PUT {session} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue");
+    write!(stalled, "{head}\r\nContent-Range: bytes 3-5/6\r\nContent-Length: 3\r\n\r\n").unwrap();
+    // This comes once the server is reading the chunk.
+    assert_eq!(status_line(&stalled), "HTTP/1.1 100 Continue");
+    stalled.write_all(b"X").unwrap();
+
+    assert_eq!(put("bytes */6", "").headers()["range"], "bytes=0-2");
+    assert_eq!(put("bytes 3-5/6", "def").status(), 200);
+    assert_eq!(content(&emulator, "o"), "abcdef");
 }

@@ -1,4 +1,5 @@
 use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
 use reqwest::blocking::{Client, RequestBuilder};
@@ -75,6 +76,10 @@ impl Emulator {
             _ => format!("/v1/{path}"),
         };
         self.client.request(verb.parse().unwrap(), format!("{}{path}", self.url))
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        TcpStream::connect(self.url.trim_start_matches("http://")).unwrap()
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -202,6 +207,10 @@ pub fn file_with(content: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
 
 pub fn signal(process: &Child, name: &str) {
     Command::new("sh").arg("-c").arg(format!("kill -{name} {}", process.id())).status().unwrap();
+}
+
+pub fn status_line(socket: &TcpStream) -> String {
+    BufReader::new(socket).lines().next().unwrap().unwrap()
 }
 
 pub fn send(request: RequestBuilder) -> Reply {
