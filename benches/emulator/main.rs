@@ -4,8 +4,10 @@
 mod bare;
 mod client;
 mod fixtures;
+mod isolation;
 mod large;
 mod methods;
+mod other_build;
 mod overhead;
 mod peers;
 mod process;
@@ -30,11 +32,13 @@ async fn measure(wanted: Vec<String>) {
         ("batches", scale::batches().boxed_local()),
         ("workflow", scale::workflow().boxed_local()),
         ("controls", scale::controls().boxed_local()),
-        ("logs", large::logs().boxed_local()),
+        ("isolation", isolation::neighbours().boxed_local()),
+("logs", large::logs().boxed_local()),
         ("console", large::console().boxed_local()),
         ("streaming", large::streaming().boxed_local()),
         ("peers", peers::compare().boxed_local()),
-        ("methods", methods::every_method().boxed_local()),
+        ("other", other_build::compare().boxed_local()),
+("methods", methods::every_method().boxed_local()),
     ];
     for (name, scenario) in scenarios {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {

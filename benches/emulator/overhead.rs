@@ -7,8 +7,8 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::client::{Call, REGION};
-use crate::fixtures::{durable, grpc_submit_call, job, submit_call, time_to_reply, with_cluster};
-use crate::process::Server;
+use crate::fixtures::{durable, grpc_submit_call, job, submit_call, time_to_reply, time_to_run, with_cluster};
+use crate::process::{BINARY, Server};
 use crate::{Figure, in_turns, report};
 
 pub async fn start() {
@@ -30,6 +30,9 @@ pub async fn start() {
             in_turns(41, own, async || time_to_reply(|| Server::spawn(&mut bare)).await).await;
         report(&format!("Start to first reply, {way}"), own, baseline, "bare axum");
     }
+    let serve = async || time_to_reply(Server::ephemeral).await;
+    let [own, baseline] = in_turns(41, async || time_to_run(BINARY), serve).await;
+    report("`run -- true`", own, baseline, "start to first reply, ephemeral");
     let [own, baseline] = [durable(&used), Server::spawn(&mut bare)];
     for server in [&own, &baseline] {
         server.send(&Call::get(format!("{REGION}/clusters"))).await;

@@ -6,6 +6,8 @@ use tempfile::NamedTempFile;
 
 use crate::bare;
 
+pub const BINARY: &str = env!("CARGO_BIN_EXE_dataproc-emulator");
+
 /// A server under measurement.
 pub struct Server {
     child: Child,
@@ -14,9 +16,11 @@ pub struct Server {
 
 impl Server {
     pub fn emulator(flags: &[&str]) -> Self {
-        Self::spawn(
-            Command::new(env!("CARGO_BIN_EXE_dataproc-emulator")).arg("--port=0").args(flags),
-        )
+        Self::of(BINARY, flags)
+    }
+
+    pub fn of(binary: &str, flags: &[&str]) -> Self {
+        Self::spawn(Command::new(binary).arg("--port=0").args(flags))
     }
 
     pub fn ephemeral() -> Self {

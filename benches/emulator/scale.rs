@@ -1,12 +1,14 @@
 //! How costs grow with the number of resources.
 
+use std::time::Instant;
+
 use dataproc_emulator::api::v1::*;
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::client::{Call, REGION};
-use crate::fixtures::{durable, job, job_named, submit_call, time_to_reply, with_cluster};
-use crate::process::Server;
+use crate::fixtures::{directory_with_jobs, durable, job, job_named, list_every_job, submit_call, time_to_reply, with_cluster};
+use crate::process::{BINARY, Server};
 use crate::{Figure, in_turns, report};
 
 const LOCATION: &str = "projects/p/locations/us-central1";
@@ -40,15 +42,8 @@ pub async fn jobs() {
         server.cpu_per_call(count, &submit_call(job())).await;
     }
     let per_job = || Figure::Bytes((large.memory("VmRSS") - empty) / 100_000);
-    let unread = per_job();
-    report("Memory for a finished job and its output", unread, Figure::Bytes(4096), "the budget");
-    let mut token = Some(String::new());
-    while let Some(page) = token {
-        let path =
-            format!("{REGION}/jobs?pageSize=1000&jobStateMatcher=NON_ACTIVE&pageToken={page}");
-        token = large.json(&Call::get(path)).await["nextPageToken"].as_str().map(Into::into);
-    }
-    report("The same, after a filtered list has returned it", per_job(), unread, "before");
+    list_every_job(large).await;
+    report("Memory for a finished job that every list has returned", per_job(), Figure::Bytes(2560), "the budget");
     against_small(
         "Get a job",
         [large, medium],
@@ -73,19 +68,26 @@ pub async fn jobs() {
     let page = Call::get(format!("{REGION}/jobs?pageSize=100"));
     against_small("A page of 100 jobs", [large, small], "100", page, 1000).await;
     against_small("Submit a job", [large, medium], "10,000", submit_call(job()), 300).await;
+    let full = Figure::Bytes(large.memory("VmRSS"));
+    large.send(&Call::control(":reset", json!({}))).await;
+    report("Memory after a reset of those jobs", Figure::Bytes(large.idle_memory()), full, "before");
 }
 
 pub async fn restart() {
-    let dirs = [TempDir::new().unwrap(), TempDir::new().unwrap()];
-    for (dir, count) in dirs.iter().zip([100_000, 10_000]) {
-        with_cluster(durable(dir), json!({})).await.load(count, 64, |_| submit_call(job())).await;
-    }
-    let restart = async |dir| time_to_reply(|| durable(dir)).await;
+    let [large, medium] = [directory_with_jobs(BINARY, 100_000).await, directory_with_jobs(BINARY, 10_000).await];
+    let empty = TempDir::new().unwrap();
+    let another_project = async |dir| {
+        let started = Instant::now();
+        let server = durable(dir);
+        server.send(&Call::get("/v1/projects/q/regions/us-central1/clusters")).await;
+        started.elapsed()
+    };
     let [own, baseline] =
-        in_turns(3, async || restart(&dirs[0]).await, async || restart(&dirs[1]).await).await;
-    report("Restart with 100,000 jobs", own, baseline, "10,000 jobs");
-    let [own, baseline] = dirs.each_ref().map(|dir| Figure::Bytes(durable(dir).idle_memory()));
-    report("Memory after that restart", own, baseline, "10,000 jobs");
+        in_turns(21, async || another_project(&large).await, async || another_project(&empty).await).await;
+    report("Start to first reply, 100,000 jobs in another project", own, baseline, "an empty directory");
+    let restart = async |dir| time_to_reply(|| durable(dir)).await;
+    let [own, baseline] = in_turns(3, async || restart(&large).await, async || restart(&medium).await).await;
+    report("Start to first reply of the project with 100,000 jobs", own, baseline, "10,000 jobs");
 }
 
 pub async fn drain() {
