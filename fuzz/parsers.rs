@@ -16,11 +16,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     event_log.feed(bytes);
     event_log.finish().totals();
 
-    for descriptor in [Cluster::descriptor(), WorkflowTemplate::descriptor()] {
-        if let Ok(message) = json::parse(bytes).and_then(|value| json::read(descriptor, value)) {
-            json::render(&message, Encoding::Json).expect("what is accepted can be rendered");
-        }
-    }
+    read_and_render::<Cluster>(bytes);
+    read_and_render::<WorkflowTemplate>(bytes);
 
     let Ok(text) = str::from_utf8(bytes) else { return };
     _ = Query::new(text);
@@ -34,3 +31,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = (program::parse_size_mb(text), program::without_generation(text));
     _ = (Line::printed(Log::Output, text).count(), processes::cause_of_failure(None, text));
 });
+
+fn read_and_render<M: Message>(bytes: &[u8]) {
+    if let Ok(message) =
+        json::parse(bytes).and_then(|value| json::read::<M>(&value, json::Origin::Client))
+    {
+        json::render::<M>(&message.encode_to_vec(), Encoding::Json)
+            .expect("what is accepted can be rendered");
+    }
+}

@@ -53,7 +53,7 @@ impl Call {
     }
 
     pub fn grpc<M: Message>(method: &str, request: Value) -> Self {
-        let message = prost::Message::encode_to_vec(&json::read(M::descriptor(), request).unwrap());
+        let message = json::to_protobuf(&M::descriptor(), &request).unwrap();
         Self::raw_grpc(&format!("google.cloud.dataproc.v1.{method}"), &message)
     }
 

@@ -33,7 +33,10 @@ pub async fn list_every_job(server: &Server) {
         while let Some(page) = token {
             let request = json!({"projectId": "p", "region": "us-central1", "pageSize": 1000, "pageToken": page, "filter": filter});
             server.send(&Call::grpc::<ListJobsRequest>("JobController/ListJobs", request)).await;
-            let path = format!("{REGION}/jobs?pageSize=1000&filter={}&pageToken={page}", filter.replace(' ', "+"));
+            let path = format!(
+                "{REGION}/jobs?pageSize=1000&filter={}&pageToken={page}",
+                filter.replace(' ', "+")
+            );
             token = server.json(&Call::get(path)).await["nextPageToken"].as_str().map(Into::into);
         }
     }

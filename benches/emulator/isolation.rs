@@ -24,7 +24,12 @@ pub async fn neighbours() {
             rounds.sort();
             let [wait, work] = rounds[2].map(Figure::Time);
             let mode = if is_durable { "durable" } else { "ephemeral" };
-            report(&format!("Slowest call beside a busy project, {mode}, {on}"), wait, work, "the busy project's call");
+            report(
+                &format!("Slowest call beside a busy project, {mode}, {on}"),
+                wait,
+                work,
+                "the busy project's call",
+            );
         }
     }
 }
@@ -32,16 +37,24 @@ pub async fn neighbours() {
 /// The slowest of one project's reads and writes, and the other's one long call.
 async fn round(cpus: &str, is_durable: bool) -> [Duration; 2] {
     let dir = TempDir::new().unwrap();
-    let storage = if is_durable { format!("--data-dir={}", dir.path().display()) } else { "--ephemeral".into() };
-    let server = Server::spawn(Command::new("taskset").args(["-c", cpus, BINARY, "--port=0", &storage]));
+    let storage = if is_durable {
+        format!("--data-dir={}", dir.path().display())
+    } else {
+        "--ephemeral".into()
+    };
+    let server =
+        Server::spawn(Command::new("taskset").args(["-c", cpus, BINARY, "--port=0", &storage]));
     let server = with_cluster(server, json!({})).await;
-    let control = |verb, body| Call::post(format!("/_emulator/v1/projects/busy/clock:{verb}"), body);
+    let control =
+        |verb, body| Call::post(format!("/_emulator/v1/projects/busy/clock:{verb}"), body);
     server.send(&control("freeze", json!({}))).await;
     server.send(&Call::post(format!("{BUSY}/clusters"), json!({"clusterName": "c"}))).await;
     let mut flaky = job();
     flaky["labels"] = json!({"emulator-duration": "10m", "emulator-outcome": "fail"});
     flaky["scheduling"] = json!({"maxFailuresTotal": 10});
-    server.load(5000, 16, |_| Call::post(format!("{BUSY}/jobs:submit"), json!({"job": flaky}))).await;
+    server
+        .load(5000, 16, |_| Call::post(format!("{BUSY}/jobs:submit"), json!({"job": flaky})))
+        .await;
 
     let is_over = Cell::new(false);
     let work = async {

@@ -33,12 +33,12 @@ async fn measure(wanted: Vec<String>) {
         ("workflow", scale::workflow().boxed_local()),
         ("controls", scale::controls().boxed_local()),
         ("isolation", isolation::neighbours().boxed_local()),
-("logs", large::logs().boxed_local()),
+        ("logs", large::logs().boxed_local()),
         ("console", large::console().boxed_local()),
         ("streaming", large::streaming().boxed_local()),
         ("peers", peers::compare().boxed_local()),
         ("other", other_build::compare().boxed_local()),
-("methods", methods::every_method().boxed_local()),
+        ("methods", methods::every_method().boxed_local()),
     ];
     for (name, scenario) in scenarios {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dataproc_emulator::api::json;
 use dataproc_emulator::server::methods::Method;
-use prost::Message;
+
 use serde_json::{Value, json};
 
 use crate::client::{Call, Connection};
@@ -85,9 +85,9 @@ async fn record(projects: usize, config: Value) -> Vec<Vec<Step>> {
 fn step((rest, logged): (Call, &Value)) -> Step {
     let method = logged["method"].as_str().unwrap();
     let descriptor = Method::named(method).unwrap().descriptor().unwrap();
-    let message = json::read(descriptor.input(), logged["request"].clone()).unwrap();
+    let message = json::to_protobuf(&descriptor.input(), &logged["request"]).unwrap();
     let path = format!("{}/{method}", descriptor.parent_service().full_name());
-    Step { method: method.into(), rest, grpc: Call::raw_grpc(&path, &message.encode_to_vec()) }
+    Step { method: method.into(), rest, grpc: Call::raw_grpc(&path, &message) }
 }
 
 /// The server's CPU time for each method, at its costliest step.

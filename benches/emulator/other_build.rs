@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use crate::fixtures::{directory_with_jobs, durable_of, grpc_submit_call, job, list_every_job, submit_call, time_to_reply, time_to_run, with_cluster};
+use crate::fixtures::{
+    directory_with_jobs, durable_of, grpc_submit_call, job, list_every_job, submit_call,
+    time_to_reply, time_to_run, with_cluster,
+};
 use crate::process::{BINARY, Server};
 use crate::{Figure, in_turns, report};
 
@@ -18,7 +21,8 @@ pub async fn compare() {
             server.cpu_per_call(3000, &call).await;
             server.cpu_per_call(6000, &call).await
         };
-        let [own, baseline] = in_turns(7, async || cost(BINARY).await, async || cost(&other).await).await;
+        let [own, baseline] =
+            in_turns(7, async || cost(BINARY).await, async || cost(&other).await).await;
         report(&format!("Submit a job through to DONE, {transport}"), own, baseline, BASELINE);
     }
 
@@ -35,10 +39,15 @@ pub async fn compare() {
     let own_dir = directory_with_jobs(BINARY, 100_000).await;
     let other_dir = directory_with_jobs(&other, 100_000).await;
     let restart = async |binary, dir| time_to_reply(|| durable_of(binary, dir)).await;
-    let [own, baseline] =
-        in_turns(5, async || restart(BINARY, &own_dir).await, async || restart(&other, &other_dir).await).await;
+    let [own, baseline] = in_turns(
+        5,
+        async || restart(BINARY, &own_dir).await,
+        async || restart(&other, &other_dir).await,
+    )
+    .await;
     report("Start to first reply of the project with 100,000 jobs", own, baseline, BASELINE);
 
-    let [own, baseline] = in_turns(41, async || time_to_run(BINARY), async || time_to_run(&other)).await;
+    let [own, baseline] =
+        in_turns(41, async || time_to_run(BINARY), async || time_to_run(&other)).await;
     report("`run -- true`", own, baseline, BASELINE);
 }

@@ -7,7 +7,9 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::client::{Call, REGION};
-use crate::fixtures::{durable, grpc_submit_call, job, submit_call, time_to_reply, time_to_run, with_cluster};
+use crate::fixtures::{
+    durable, grpc_submit_call, job, submit_call, time_to_reply, time_to_run, with_cluster,
+};
 use crate::process::{BINARY, Server};
 use crate::{Figure, in_turns, report};
 

@@ -7,7 +7,10 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::client::{Call, REGION};
-use crate::fixtures::{directory_with_jobs, durable, job, job_named, list_every_job, submit_call, time_to_reply, with_cluster};
+use crate::fixtures::{
+    directory_with_jobs, durable, job, job_named, list_every_job, submit_call, time_to_reply,
+    with_cluster,
+};
 use crate::process::{BINARY, Server};
 use crate::{Figure, in_turns, report};
 
@@ -43,7 +46,12 @@ pub async fn jobs() {
     }
     let per_job = || Figure::Bytes((large.memory("VmRSS") - empty) / 100_000);
     list_every_job(large).await;
-    report("Memory for a finished job that every list has returned", per_job(), Figure::Bytes(2560), "the budget");
+    report(
+        "Memory for a finished job that every list has returned",
+        per_job(),
+        Figure::Bytes(2560),
+        "the budget",
+    );
     against_small(
         "Get a job",
         [large, medium],
@@ -70,11 +78,17 @@ pub async fn jobs() {
     against_small("Submit a job", [large, medium], "10,000", submit_call(job()), 300).await;
     let full = Figure::Bytes(large.memory("VmRSS"));
     large.send(&Call::control(":reset", json!({}))).await;
-    report("Memory after a reset of those jobs", Figure::Bytes(large.idle_memory()), full, "before");
+    report(
+        "Memory after a reset of those jobs",
+        Figure::Bytes(large.idle_memory()),
+        full,
+        "before",
+    );
 }
 
 pub async fn restart() {
-    let [large, medium] = [directory_with_jobs(BINARY, 100_000).await, directory_with_jobs(BINARY, 10_000).await];
+    let [large, medium] =
+        [directory_with_jobs(BINARY, 100_000).await, directory_with_jobs(BINARY, 10_000).await];
     let empty = TempDir::new().unwrap();
     let another_project = async |dir| {
         let started = Instant::now();
@@ -82,11 +96,21 @@ pub async fn restart() {
         server.send(&Call::get("/v1/projects/q/regions/us-central1/clusters")).await;
         started.elapsed()
     };
-    let [own, baseline] =
-        in_turns(21, async || another_project(&large).await, async || another_project(&empty).await).await;
-    report("Start to first reply, 100,000 jobs in another project", own, baseline, "an empty directory");
+    let [own, baseline] = in_turns(
+        21,
+        async || another_project(&large).await,
+        async || another_project(&empty).await,
+    )
+    .await;
+    report(
+        "Start to first reply, 100,000 jobs in another project",
+        own,
+        baseline,
+        "an empty directory",
+    );
     let restart = async |dir| time_to_reply(|| durable(dir)).await;
-    let [own, baseline] = in_turns(3, async || restart(&large).await, async || restart(&medium).await).await;
+    let [own, baseline] =
+        in_turns(3, async || restart(&large).await, async || restart(&medium).await).await;
     report("Start to first reply of the project with 100,000 jobs", own, baseline, "10,000 jobs");
 }
 

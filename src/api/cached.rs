@@ -2,9 +2,12 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use prost_reflect::DynamicMessage;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use serde_json::Value;
+
+use super::json::{AsJson, Origin};
 use super::{Message, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,16 +64,14 @@ impl<M: Message> CachedMessage<M> {
         }
         let slot = usize::from(encoding == Encoding::JsonIntEnums);
         self.0.json.get_or_init(Box::default)[slot].get_or_init(|| {
-            let json = json::render(&self.dynamic(), encoding);
+            let json = json::render::<M>(&self.protobuf(), encoding);
             exact(json.expect("requests that JSON cannot express are refused"))
         })
     }
 
-    fn dynamic(&self) -> DynamicMessage {
-        match self.0.protobuf.get() {
-            Some(bytes) => DynamicMessage::decode(M::descriptor(), &**bytes).expect(OWN_BYTES),
-            None => self.to_dynamic(),
-        }
+    /// It is not remembered, since a message that is only stored or read as JSON has no more use for it.
+    fn protobuf(&self) -> Bytes {
+        self.0.protobuf.get().cloned().unwrap_or_else(|| self.encode_to_vec().into())
     }
 }
 
@@ -116,13 +117,14 @@ impl<M: Message> DerefMut for CachedMessage<M> {
 
 impl<M: Message> Serialize for CachedMessage<M> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.dynamic().serialize(serializer)
+        AsJson { descriptor: &M::descriptor(), protobuf: &self.protobuf(), has_enum_numbers: false }
+            .serialize(serializer)
     }
 }
 
 impl<'de, M: Message> Deserialize<'de> for CachedMessage<M> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let message = DynamicMessage::deserialize(M::descriptor(), deserializer)?;
-        message.transcode_to::<M>().map(Self::from).map_err(de::Error::custom)
+        let message = json::read::<M>(&Value::deserialize(deserializer)?, Origin::Store);
+        message.map(Self::from).map_err(|error| de::Error::custom(error.message))
     }
 }

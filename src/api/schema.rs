@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use heck::ToSnakeCase;
-use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
+use prost_reflect::{DescriptorPool, MessageDescriptor};
 use prost_types::{Any, FieldMask};
 
 pub const DESCRIPTORS: &[u8] = include_bytes!("../../openapi/descriptors.binpb");
@@ -57,11 +57,6 @@ pub trait Message: prost::Name + Default + Clone + 'static {
     fn descriptor() -> MessageDescriptor {
         look_up(|pool| pool.get_message_by_name(&Self::full_name()))
             .expect("generated from these descriptors")
-    }
-
-    fn to_dynamic(&self) -> DynamicMessage {
-        DynamicMessage::decode(Self::descriptor(), &*self.encode_to_vec())
-            .expect("a message matches its own descriptor")
     }
 }
 

@@ -9,6 +9,7 @@ use serde_saphyr::Spanned;
 use tokio_util::io::ReaderStream;
 
 use super::clients::REGION;
+use super::yaml::message;
 use super::yaml::{File, or_empty};
 use crate::api::v1::{AutoscalingPolicy, Cluster, SessionTemplate, WorkflowTemplate};
 use crate::api::{CachedMessage, StringMap, Time};
@@ -53,6 +54,7 @@ pub struct Config {
 struct Placed<M> {
     project: Option<String>,
     region: Option<String>,
+    #[serde(deserialize_with = "message")]
     body: CachedMessage<M>,
 }
 

@@ -4,9 +4,12 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use prost_reflect::DynamicMessage;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer};
 use serde_saphyr::{Error, Spanned, UserMessageFormatter};
+
+use crate::api::{CachedMessage, Message};
 
 pub struct File<'a> {
     path: &'a Path,
@@ -71,4 +74,13 @@ pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     input: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(input).map(Option::unwrap_or_default)
+}
+
+/// A message of the API. The parser is asked for each field's type, so `imageVersion: 2.3` is text
+/// and a mistake keeps its line.
+pub fn message<'de, M: Message, D: Deserializer<'de>>(
+    yaml: D,
+) -> Result<CachedMessage<M>, D::Error> {
+    let message = DynamicMessage::deserialize(M::descriptor(), yaml)?;
+    message.transcode_to::<M>().map(Into::into).map_err(serde::de::Error::custom)
 }

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
 
 use bytes::Bytes;
+use prost::Message;
 use prost_reflect::{DynamicMessage, MethodDescriptor};
 use serde_json::Value;
 
 use super::body::LARGE_BODY;
 use super::prometheus::CallCounters;
 use crate::api;
+use crate::api::json::AsJson;
 use crate::api::names::last_segment;
 use crate::api::{Code, Encoding, ROUTES, Reply, Request, Result, Status, json, longrunning, v1};
 use crate::engine::off_the_workers_if;
@@ -178,8 +180,14 @@ impl Method {
 
     /// Null if the protobuf is not a request of this method.
     pub fn request_as_json(&self, request: &[u8]) -> Value {
-        let decode = |it: &MethodDescriptor| DynamicMessage::decode(it.input(), request).ok();
-        serde_json::to_value(self.descriptor().ok().and_then(decode)).unwrap_or_default()
+        let convert = |method: &MethodDescriptor| {
+            let descriptor = &method.input();
+            // A field may be in it more than once.
+            let merged = DynamicMessage::decode(descriptor.clone(), request).ok()?.encode_to_vec();
+            serde_json::to_value(AsJson { descriptor, protobuf: &merged, has_enum_numbers: false })
+                .ok()
+        };
+        self.descriptor().ok().and_then(convert).unwrap_or_default()
     }
 
     /// The id of the resource that a call names, or of the one that it makes.
@@ -259,7 +267,7 @@ fn write<Q: Request, A: Reply>(method: fn(&mut Txn, Q) -> Result<A>) -> Handler 
         let request: Q = decode(bytes)?;
         // What is stored must be readable as JSON, and protobuf can carry values that are not.
         if transport == Transport::Grpc {
-            json::render(&request.to_dynamic(), Encoding::Json)?;
+            json::render::<Q>(&request.encode_to_vec(), Encoding::Json)?;
         }
         let resource = request.resource();
         Ok(Prepared {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dataproc_emulator::api::filter::wildcard_match;
 use dataproc_emulator::api::{ROUTES, json};
 use dataproc_emulator::server::methods::Method;
-use prost::Message;
+
 use prost_reflect::DynamicMessage;
 
 use crate::support::*;
@@ -37,10 +37,9 @@ fn every_method_succeeds_over_rest_and_grpc() {
     assert_eq!(items(&calls).len(), replies.len());
     for (call, expected) in items(&calls).iter().zip(replies) {
         let descriptor = Method::named(text(&call["method"])).unwrap().descriptor().unwrap();
-        let request: DynamicMessage =
-            json::read(descriptor.input(), call["request"].clone()).unwrap();
+        let request = json::to_protobuf(&descriptor.input(), &call["request"]).unwrap();
         let path = format!("{}/{}", descriptor.parent_service().full_name(), descriptor.name());
-        let reply = grpc::call_raw(&over_grpc.url, &path, request.encode_to_vec().into())
+        let reply = grpc::call_raw(&over_grpc.url, &path, request.into())
             .unwrap_or_else(|error| panic!("{path}: {error}"));
         let reply = DynamicMessage::decode(descriptor.output(), reply).unwrap();
         // The library gives a packed `Empty` a field that Google's JSON does not.

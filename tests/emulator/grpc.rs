@@ -30,7 +30,7 @@ pub async fn call_raw(url: &str, method: &str, request: Bytes) -> Result<Bytes, 
 }
 
 pub fn message<M: Message>(json: Value) -> M {
-    dataproc_emulator::api::json::read(M::descriptor(), json).unwrap().transcode_to().unwrap()
+    dataproc_emulator::api::json::read(&json, dataproc_emulator::api::json::Origin::Client).unwrap()
 }
 
 #[test]

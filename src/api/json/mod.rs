@@ -1,40 +1,54 @@
-//! The JSON dialect of Google's front end. `prost-reflect` does the mapping; this module adds
-//! Google's leniency and its wording of errors.
+//! The JSON dialect of Google's front end: protobuf's mapping, with Google's leniency and its wording
+//! of errors.
 
-mod conform;
+mod read;
 mod syntax;
+mod write;
 
-use prost_reflect::{DynamicMessage, MessageDescriptor, SerializeOptions};
+use std::ops::RangeInclusive;
+
+use prost_reflect::MessageDescriptor;
+pub use read::Origin;
 use serde_json::{Value, json};
 pub use syntax::parse;
+pub use write::AsJson;
 
 use super::{Encoding, Message, Result, Status, rpc};
 
-/// Reads a message as leniently as Google does.
-pub fn read(descriptor: MessageDescriptor, mut value: Value) -> Result<DynamicMessage> {
-    conform::conform(&descriptor, &mut value)?;
-    DynamicMessage::deserialize(descriptor, value)
-        .map_err(|error| Status::invalid(format!("Invalid JSON payload received. {error}")))
+/// The years 1 to 9999.
+const TIMESTAMP_SECONDS: RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
+/// 10,000 years either way.
+const DURATION_SECONDS: RangeInclusive<i64> = -315_576_000_000..=315_576_000_000;
+
+/// A client's message as protobuf.
+pub fn to_protobuf(descriptor: &MessageDescriptor, value: &Value) -> Result<Vec<u8>> {
+    read::read(descriptor, value, Origin::Client)
 }
 
-/// Fails on the few values that protobuf can carry and JSON cannot, such as a time after 9999.
-pub fn render(message: &DynamicMessage, encoding: Encoding) -> Result<Vec<u8>> {
-    let options = SerializeOptions::new().use_enum_numbers(encoding == Encoding::JsonIntEnums);
-    let mut serializer = serde_json::Serializer::new(Vec::with_capacity(2048));
-    match message.serialize_with_options(&mut serializer, &options) {
-        Ok(()) => Ok(without_empty_value(serializer.into_inner())),
-        Err(error) => Err(Status::invalid(format!("Request contains an invalid value: {error}."))),
-    }
+pub fn read<M: Message>(value: &Value, origin: Origin) -> Result<M> {
+    M::decode(&*read::read(&M::descriptor(), value, origin)?)
+        .map_err(|error| Status::invalid(error.to_string()))
 }
 
-/// prost-reflect gives a packed `Empty` a `value` field, which Google does not and Python's client
-/// refuses. It occurs only as an operation's response, which is the last field.
-fn without_empty_value(mut json: Vec<u8>) -> Vec<u8> {
-    if json.ends_with(br#"/google.protobuf.Empty","value":{}}}"#) {
-        json.truncate(json.len() - r#","value":{}}}"#.len());
-        json.extend(b"}}");
-    }
-    json
+/// `protobuf` is an encoded `M`. It fails as [`AsJson`] does.
+pub fn render<M: Message>(protobuf: &[u8], encoding: Encoding) -> Result<Vec<u8>> {
+    let has_enum_numbers = encoding == Encoding::JsonIntEnums;
+    let mut json = Vec::with_capacity(2 * protobuf.len() + 64);
+    serde_json::to_writer(
+        &mut json,
+        &AsJson { descriptor: &M::descriptor(), protobuf, has_enum_numbers },
+    )
+    .map_err(|error| Status::invalid(format!("Request contains an invalid value: {error}.")))?;
+    Ok(json)
+}
+
+/// For a message that has been checked, or that the emulator has made.
+pub fn to_value<M: Message>(message: &M) -> Value {
+    json!(AsJson {
+        descriptor: &M::descriptor(),
+        protobuf: &message.encode_to_vec(),
+        has_enum_numbers: false
+    })
 }
 
 /// Google's error envelope.
@@ -42,7 +56,7 @@ pub fn error(status: &Status) -> Value {
     let mut error =
         json!({"code": status.code.http(), "message": status.message, "status": status.code});
     if !status.details.is_empty() {
-        error["details"] = json!(rpc::Status::from(status.clone()).to_dynamic())["details"].take();
+        error["details"] = to_value(&rpc::Status::from(status.clone()))["details"].take();
     }
     json!({"error": error})
 }

@@ -4,7 +4,6 @@ use axum::extract::Request;
 use axum::http::Uri;
 use axum::http::header::REFERER;
 use axum::response::{IntoResponse, Redirect, Response};
-use prost::Message;
 use serde_json::{Value, json};
 
 use crate::api;
@@ -40,7 +39,7 @@ pub async fn perform(
     };
     let call = async |method, request| {
         let method = Method::named(method).expect("the console calls methods that exist");
-        let request = api::json::read(method.descriptor()?.input(), request)?.encode_to_vec();
+        let request = api::json::to_protobuf(&method.descriptor()?.input(), &request)?;
         server
             .call(method, Transport::Rest, caller.clone(), request.into(), Encoding::Protobuf)
             .await

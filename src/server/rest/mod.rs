@@ -5,7 +5,6 @@ mod routes;
 use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
-use prost::Message;
 use serde_json::{Map, Value};
 
 use super::Server;
@@ -88,7 +87,7 @@ fn bind(matched: &routes::Match, query: &str, body: &[u8]) -> Result<(Encoding, 
         // Room for the path's variables.
         return Ok((encoding, Vec::with_capacity(128)));
     }
-    Ok((encoding, json::read(matched.method.descriptor()?.input(), fields)?.encode_to_vec()))
+    Ok((encoding, json::to_protobuf(&matched.method.descriptor()?.input(), &fields)?))
 }
 
 fn bind_query(query: &str, method: &Method, fields: &mut Value) -> Result<Encoding> {

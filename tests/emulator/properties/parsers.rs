@@ -1,7 +1,7 @@
 use dataproc_emulator::api::filter::{self, Comparison, wildcard_match};
 use dataproc_emulator::api::names::ClusterName;
 use dataproc_emulator::api::v1::SubmitJobRequest;
-use dataproc_emulator::api::{Message, json, regex};
+use dataproc_emulator::api::{json, regex};
 use dataproc_emulator::sim::catalog::{Image, Machine};
 use dataproc_emulator::sim::dataproc::spark::Reader;
 use proptest::collection::vec;
@@ -80,9 +80,9 @@ proptest! {
     #[test]
     fn json_is_read_back_and_what_is_accepted_can_be_rendered(value in job_like()) {
         prop_assert_eq!(&json::parse(format!("{value:#}").as_bytes()).unwrap(), &value);
-        if let Ok(message) = json::read(SubmitJobRequest::descriptor(), serde_json::json!({"job": value})) {
-            let again = json::read(SubmitJobRequest::descriptor(), serde_json::json!(message)).unwrap();
-            prop_assert_eq!(serde_json::json!(again), serde_json::json!(message));
+        let read = |value| json::read::<SubmitJobRequest>(&value, json::Origin::Client);
+        if let Ok(message) = read(serde_json::json!({"job": value})) {
+            prop_assert_eq!(read(json::to_value(&message)).unwrap(), message);
         }
     }
 

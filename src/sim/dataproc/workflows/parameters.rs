@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use heck::ToLowerCamelCase;
 use serde_json::{Value, json};
 
+use crate::api::json::{self, Origin};
 use crate::api::v1::parameter_validation::ValidationType;
 use crate::api::v1::{TemplateParameter, WorkflowTemplate};
-use crate::api::{Message, Result, Status, StringMap, Violations, json, regex};
+use crate::api::{Result, Status, StringMap, Violations, regex};
 
 const MAX_VALUE_LENGTH: usize = 1000;
 const MAX_PATH_LENGTH: usize = 500;
@@ -55,7 +56,7 @@ pub(super) fn apply(template: &WorkflowTemplate, values: &StringMap) -> Result<W
                 ));
             }
             Some(value) if !accepts(parameter, value)? => {
-                let rule = json!(parameter.validation.as_ref().map(Message::to_dynamic));
+                let rule = json!(parameter.validation.as_ref().map(json::to_value));
                 violations.add(format!(
                     "Value '{value}' of parameter {name} does not pass its validation: {rule}"
                 ));
@@ -99,7 +100,7 @@ fn substitute<'a>(
     if template.parameters.is_empty() {
         return Ok(template.clone());
     }
-    let mut json = json!(template.to_dynamic());
+    let mut json = json::to_value(template);
     for parameter in &template.parameters {
         for path in &parameter.fields {
             let field = locate(&mut json, path).ok_or_else(|| {
@@ -111,11 +112,9 @@ fn substitute<'a>(
             *field = value_of(parameter).into();
         }
     }
-    let filled = json::read(WorkflowTemplate::descriptor(), json);
-    let filled = filled.map_err(|error| {
+    json::read(&json, Origin::Client).map_err(|error| {
         Status::invalid(format!("A parameter must be text or a number, and fit its field: {error}"))
-    })?;
-    Ok(filled.transcode_to().expect("it was read with the same descriptor"))
+    })
 }
 
 /// Fields that are unset are created on the way; list items and steps must exist.
