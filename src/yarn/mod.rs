@@ -93,10 +93,13 @@ impl<N: Ord + Clone, R: Ord + Clone> Partition<N, R> {
         let mut grants = Vec::new();
         let mut future = std::borrow::Cow::Borrowed(self);
         while let Some((grant, size)) = future.next_grant() {
+            grants.push(grant.clone());
+            if future.pending().containers == 1 {
+                break;
+            }
             let future = future.to_mut();
             future.queue.take_one(&grant.request);
-            future.occupy(&grant.node, grant.request.clone(), size, 1);
-            grants.push(grant);
+            future.occupy(&grant.node, grant.request, size, 1);
         }
         grants
     }

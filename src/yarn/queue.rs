@@ -45,8 +45,12 @@ impl<R: Ord + Clone> Queue<R> {
     }
 
     pub fn take_one(&mut self, request: &R) {
-        if let Some((size, count)) = self.remove(request) {
-            self.insert(request.clone(), size, count - 1);
+        match self.requests.get_mut(request) {
+            Some((size, count @ 2..)) => {
+                *count -= 1;
+                self.load.remove(*size, 1);
+            }
+            _ => drop(self.remove(request)),
         }
     }
 

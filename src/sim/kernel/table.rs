@@ -6,7 +6,7 @@ use imbl::ordmap::DiffItem;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::list_index::ListIndex;
+use super::list_index::{Facets, ListIndex};
 use super::{Blob, Record, Txn};
 use crate::api::filter::{Field, Filter};
 use crate::api::names::{Kind, Location, Name};
@@ -145,12 +145,15 @@ impl<R: Row> Table<R> {
     ) {
         let old = self.rows.get(key).map(|row| &*row.0);
         reindex(old, new.as_ref());
-        self.list_index.reindex(old, new.as_ref());
+        if let Some(old) = old.filter(|old| old.serial() != new.as_ref().and_then(R::serial)) {
+            self.list_index.remove(old);
+        }
         match new {
             Some(mut row) => {
+                let facets = Facets::of(&row);
                 row.compact();
                 let row = Arc::new(row);
-                self.list_index.hold(&row);
+                self.list_index.insert(&row, facets);
                 self.rows.insert(key.clone(), Shared(row))
             }
             None => self.rows.remove(key),
