@@ -189,9 +189,9 @@ impl ScriptedOutcome {
     }
 
     /// How a driver that has `memory_mb` exits.
-    pub fn exit(&self, memory_mb: u64) -> Exit {
+    pub fn exit(&self, memory_mb: impl FnOnce() -> u64) -> Exit {
         match self.outcome() {
-            _ if self.memory_used_mb.is_some_and(|used| used > memory_mb) => Exit::OutOfMemory,
+            _ if self.memory_used_mb.is_some_and(|used| used > memory_mb()) => Exit::OutOfMemory,
             Outcome::Succeed => Exit::Succeeded,
             Outcome::Oom => Exit::OutOfMemory,
             _ => Exit::Failed { code: 1, message: self.message.clone() },

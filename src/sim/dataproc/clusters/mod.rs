@@ -67,6 +67,15 @@ pub struct ClusterRow {
 struct Constants {
     host: OnceLock<Arc<Host>>,
     event_log_directory: OnceLock<Arc<str>>,
+    log_switches: OnceLock<LogSwitches>,
+}
+
+/// What a cluster's properties send to Cloud Logging for its jobs.
+#[derive(Clone, Copy)]
+pub struct LogSwitches {
+    pub is_on: bool,
+    pub has_driver_logs: bool,
+    pub has_container_logs: bool,
 }
 
 /// What a job keeps of its cluster, which it can outlive.
@@ -226,6 +235,19 @@ impl ClusterRow {
                 staging_bucket: virtual_bucket.unwrap_or(&self.config().config_bucket).clone(),
                 master: self.config().nodes_of(&Pool::Master).first().cloned().unwrap_or_default(),
             })
+        })
+    }
+
+    pub fn log_switches(&self) -> LogSwitches {
+        let is = |key, value| self.property(key).is_some_and(|it| it.eq_ignore_ascii_case(value));
+        *self.constants.log_switches.get_or_init(|| LogSwitches {
+            is_on: !is("dataproc:dataproc.logging.stackdriver.enable", "false"),
+            has_driver_logs: is("dataproc:dataproc.logging.stackdriver.job.driver.enable", "true")
+                && !is("dataproc:jobs.file-backed-output.enable", "false"),
+            has_container_logs: is(
+                "dataproc:dataproc.logging.stackdriver.job.yarn.container.enable",
+                "true",
+            ),
         })
     }
 

@@ -40,8 +40,9 @@ pub(super) fn wake(txn: &mut Txn, mut row: JobRow) {
         State::CancelStarted => end_cancelled(txn, row),
         _ if !has_started => launch::start_driver(txn, row),
         _ => {
-            let memory_mb = containers::driver_memory_mb(launch::cluster_of(txn, &row), &row);
-            let scripted = row.run().script.exit(memory_mb);
+            let memory_mb = || containers::driver_memory_mb(launch::cluster_of(txn, &row), &row);
+            let scripted =
+                row.run.as_ref().expect("only an active job wakes").script.exit(memory_mb);
             exit(txn, row, scripted, None);
         }
     }

@@ -2,15 +2,10 @@
 
 use super::JobRow;
 use super::launch::cluster_of;
+use crate::sim::Txn;
 use crate::sim::platform::logs::{Line, Log, Source};
 use crate::sim::platform::program::Role;
 use crate::sim::platform::storage::Printed;
-use crate::sim::{Txn, World};
-
-const LOGGING: &str = "dataproc:dataproc.logging.stackdriver.enable";
-const FILE_BACKED_OUTPUT: &str = "dataproc:jobs.file-backed-output.enable";
-const DRIVER_LOGS: &str = "dataproc:dataproc.logging.stackdriver.job.driver.enable";
-const CONTAINER_LOGS: &str = "dataproc:dataproc.logging.stackdriver.job.yarn.container.enable";
 
 impl JobRow {
     pub fn log_source(&self) -> Source {
@@ -41,9 +36,7 @@ impl JobRow {
             return;
         }
         self.output_mut().print(txn, printed);
-        if self.has_setting(txn, DRIVER_LOGS, "true")
-            && !self.has_setting(txn, FILE_BACKED_OUTPUT, "false")
-        {
+        if cluster_of(txn, self).log_switches().has_driver_logs {
             self.log_printed(txn, Log::JobDriver, printed);
         }
     }
@@ -54,10 +47,11 @@ impl JobRow {
     }
 
     pub(super) fn log(&self, txn: &mut Txn, lines: impl IntoIterator<Item = Line>) {
-        if self.has_setting(txn, LOGGING, "false") {
+        let switches = cluster_of(txn, self).log_switches();
+        if !switches.is_on {
             return;
         }
-        let owns_containers = !self.is_external && self.has_setting(txn, CONTAINER_LOGS, "true");
+        let owns_containers = !self.is_external && switches.has_container_logs;
         let application = self.application().map_or(0, |it| it.number);
         let routed = lines.into_iter().map(|line| match line.log {
             Log::JobDriver => line,
@@ -67,9 +61,5 @@ impl JobRow {
             _ => line.of_application(application),
         });
         txn.log(&self.log_source(), routed);
-    }
-
-    fn has_setting(&self, world: &World, key: &str, value: &str) -> bool {
-        cluster_of(world, self).property(key).is_some_and(|it| it.eq_ignore_ascii_case(value))
     }
 }

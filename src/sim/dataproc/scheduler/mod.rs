@@ -4,7 +4,7 @@
 mod memo;
 mod request;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use imbl::{OrdMap, OrdSet};
@@ -141,10 +141,12 @@ impl Yarn {
             true => self.unannounced.insert(serial),
             false => self.unannounced.remove(&serial),
         };
-        match new.and_then(|job| job.application) {
-            Some((_, started)) => self.app_starts.insert(serial, started),
-            None => self.app_starts.remove(&serial),
-        };
+        let [was_started, started] = [old, new].map(|job| Some(job?.application?.1));
+        match started {
+            _ if started == was_started => {}
+            Some(started) => drop(self.app_starts.insert(serial, started)),
+            None => drop(self.app_starts.remove(&serial)),
+        }
         old.inspect(|old| self.count(*old, -1));
         new.inspect(|new| self.count(*new, 1));
         match (old, new) {
@@ -158,8 +160,8 @@ impl Yarn {
 #[derive(Clone, Default)]
 pub struct Schedulers {
     by_cluster: OrdMap<ClusterName, Arc<Yarn>>,
-    /// Clusters that have changed since they last settled.
-    unsettled: OrdSet<ClusterName>,
+    /// Clusters that have changed since they last settled. It is empty between transactions.
+    unsettled: BTreeSet<ClusterName>,
 }
 
 impl Schedulers {
@@ -169,7 +171,7 @@ impl Schedulers {
     }
 
     pub fn take_unsettled(&mut self) -> Option<ClusterName> {
-        self.unsettled.remove_min()
+        self.unsettled.pop_first()
     }
 
     pub(super) fn forget_memo(&mut self, cluster: &ClusterName) {

@@ -28,7 +28,7 @@ pub(super) fn wake(txn: &mut Txn, mut row: BatchRow) {
         State::Pending => start(txn, &mut row),
         State::Running => {
             let run = row.run();
-            let scripted = run.script.exit(run.sizing.driver_memory_mb);
+            let scripted = run.script.exit(|| run.sizing.driver_memory_mb);
             exit(txn, &mut row, &scripted, None);
         }
         State::Cancelling => {
