@@ -21,6 +21,9 @@ use crate::sim::platform::storage::{self, Uploads};
 use crate::sim::{Caller, Txn, World};
 use crate::store::{FreedBlobs, bucket_scope};
 
+/// A project that has used this many serial numbers may hold several megabytes.
+const LARGE: u64 = 10_000;
+
 /// A project, and the uploads of the buckets that it owns.
 pub struct Snapshot {
     pub world: Arc<World>,
@@ -73,6 +76,7 @@ impl Engine {
 
     pub(super) fn replace(&self, project: &Project, snapshot: Option<Snapshot>) -> Result<()> {
         let is_reset = snapshot.is_none();
+        let was_large = project.published().is_some_and(|old| old.project.last_serial() > LARGE);
         let (world, buckets) = match snapshot {
             Some(snapshot) => (self.resume(&snapshot)?, snapshot.buckets),
             None => (self.empty_world(&project.id), Vec::new()),
@@ -94,6 +98,10 @@ impl Engine {
         project.forget_files();
         self.0.outbox.add(exports);
         self.0.store.collect(freed);
+        if was_large {
+            // The allocator would keep the old world's pages until it next needed some.
+            mimalloc::collect(true);
+        }
         opened.map(drop)
     }
 
