@@ -2,6 +2,7 @@
 
 use std::net::TcpStream;
 use std::process::ExitCode;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -14,6 +15,11 @@ use super::clients::variable;
 use crate::server::access_token;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+
+static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+    let client = Client::builder().no_proxy().connect_timeout(TIMEOUT).timeout(None);
+    client.build().expect("the client has no TLS to set up")
+});
 
 #[derive(Args, Clone)]
 pub struct Remote {
@@ -72,16 +78,11 @@ impl Remote {
     /// An error reply becomes an error with the emulator's message.
     pub fn send(&self, method: Method, path: &str, body: impl Into<Body>) -> Result<Response> {
         let host = self.host();
-        let client = Client::builder()
-            .no_proxy()
-            .connect_timeout(TIMEOUT)
-            .timeout((path == "/healthz").then_some(TIMEOUT))
-            .build()?;
-        let sent = client
-            .request(method, format!("http://{host}{path}"))
-            .bearer_auth(self.access_token())
-            .body(body)
-            .send();
+        let mut request = CLIENT.request(method, format!("http://{host}{path}"));
+        if path == "/healthz" {
+            request = request.timeout(TIMEOUT);
+        }
+        let sent = request.bearer_auth(self.access_token()).body(body).send();
         let response = sent.map_err(|error| {
             anyhow!("no emulator answers at {host}: {}", anyhow!(error).root_cause())
         })?;

@@ -42,6 +42,8 @@ impl Run {
             if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
         });
         runtime.block_on(running.stop())?;
+        // What is left is only work that was started ahead of need.
+        runtime.shutdown_background();
         Ok(code.into())
     }
 }

@@ -39,7 +39,7 @@ pub async fn open_tunnel(server: &Arc<Server>, request: Request) -> Result<Respo
         tracing::warn!("{refusal}");
         return Err(Code::PermissionDenied.with(refusal));
     }
-    let acceptor = TlsAcceptor::from(server.keys.authority().await?.tls.clone());
+    let acceptor = TlsAcceptor::from(server.keys.tls().await?.clone());
     tokio::spawn(serve_tunnel(server.clone(), host, acceptor, hyper::upgrade::on(request)));
     Ok(Response::default())
 }

@@ -16,7 +16,7 @@ use tempfile::NamedTempFile;
 
 use super::remote::Remote;
 use crate::api::names::Location;
-use crate::sim::kernel::stable_hash;
+use crate::sim::kernel::index_hash;
 use crate::sim::settings::Home;
 
 /// Each would let a client that misses the emulator act as the user.
@@ -195,7 +195,7 @@ fn trust_bundle(name: &str, authority: &str) -> String {
 
 /// Named by content and moved into place, so that parallel callers cannot disturb one another.
 fn write(dir: &Path, extension: &str, content: &str) -> Result<String> {
-    let path = dir.join(format!("{:016x}.{extension}", stable_hash(content)));
+    let path = dir.join(format!("{:016x}.{extension}", index_hash(content)));
     let create = || -> Result<()> {
         let mut file = NamedTempFile::new_in(dir)?;
         file.write_all(content.as_bytes())?;

@@ -22,28 +22,43 @@ pub struct Keys {
     /// Whether a signature by the account key lets a caller in, as it does under `--token`.
     account_is_secret: bool,
     authority: OnceCell<Authority>,
+    tls: OnceCell<Arc<ServerConfig>>,
     account: OnceCell<AccountKey>,
 }
 
-/// The certificate authority, and a TLS server for Google's hosts that it has signed.
+/// The certificate authority that clients are told to trust.
 pub struct Authority {
     pub certificate_pem: String,
-    pub tls: Arc<ServerConfig>,
+    issuer: Issuer<'static, KeyPair>,
 }
 
 /// The key of the fake service accounts. Google has never seen it, so it opens nothing there.
 pub struct AccountKey {
     pub private_pem: String,
-    public: UnparsedPublicKey<Vec<u8>>,
+    /// Absent for the well-known key, whose signature proves nothing.
+    public: Option<UnparsedPublicKey<Vec<u8>>>,
 }
 
 impl Keys {
     pub fn new(secrets: Secrets, account_is_secret: bool) -> Self {
-        Self { secrets, account_is_secret, authority: OnceCell::new(), account: OnceCell::new() }
+        Self {
+            secrets,
+            account_is_secret,
+            authority: OnceCell::new(),
+            tls: OnceCell::new(),
+            account: OnceCell::new(),
+        }
     }
 
     pub async fn authority(&self) -> Result<&Authority> {
         self.authority.get_or_try_init(|| self.make(Authority::new)).await
+    }
+
+    /// For a server that plays Google's hosts.
+    pub async fn tls(&self) -> Result<&Arc<ServerConfig>> {
+        self.tls
+            .get_or_try_init(async || self.authority().await?.server().map_err(unavailable))
+            .await
     }
 
     pub async fn account(&self) -> Result<&AccountKey> {
@@ -59,10 +74,12 @@ impl Keys {
         let secrets = self.secrets.clone();
         let made =
             tokio::task::spawn_blocking(move || make(&secrets)).await.map_err(Into::into).flatten();
-        made.map_err(|error| {
-            Status::precondition(format!("The emulator cannot make or read its key: {error}"))
-        })
+        made.map_err(unavailable)
     }
+}
+
+fn unavailable(error: anyhow::Error) -> Status {
+    Status::precondition(format!("The emulator cannot make or read its key: {error}"))
 }
 
 impl Authority {
@@ -83,13 +100,16 @@ impl Authority {
                 .into(),
         });
         let certificate_pem = authority.self_signed(&key)?.pem();
+        Ok(Self { certificate_pem, issuer: Issuer::new(authority, key) })
+    }
 
+    fn server(&self) -> anyhow::Result<Arc<ServerConfig>> {
         let (leaf_key, mut leaf) =
             (KeyPair::generate()?, CertificateParams::new(["*.googleapis.com".into()])?);
         leaf.distinguished_name.push(DnType::CommonName, "*.googleapis.com");
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         leaf.use_authority_key_identifier_extension = true;
-        let chain = vec![leaf.signed_by(&leaf_key, &Issuer::new(authority, key))?.der().clone()];
+        let chain = vec![leaf.signed_by(&leaf_key, &self.issuer)?.der().clone()];
         #[expect(
             deprecated,
             reason = "aws-lc adds minutes to a build, to guard local test traffic"
@@ -100,7 +120,7 @@ impl Authority {
                 .with_no_client_auth()
                 .with_single_cert(chain, PrivateKeyDer::Pkcs8(leaf_key.serialize_der().into()))?;
         tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        Ok(Self { certificate_pem, tls: tls.into() })
+        Ok(tls.into())
     }
 }
 
@@ -110,7 +130,11 @@ impl AccountKey {
             let key = rsa::PrivateKey::new(&mut rand::rng(), 2048).map_err(io::Error::other)?;
             Ok(key.to_pkcs8_pem(LineEnding::LF).map_err(io::Error::other)?.to_string())
         })?;
-        Self::from_pem(private_pem)
+        let pair = RsaKeyPair::from_pkcs8(pem::parse(&private_pem)?.contents())
+            .map_err(|error| anyhow::anyhow!("{error}"))?;
+        let public =
+            UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, pair.public().as_ref().into());
+        Ok(Self { private_pem, public: Some(public) })
     }
 
     /// Clients insist on a valid key, but without `--token` it guards nothing. Searching for random
@@ -122,22 +146,10 @@ impl AccountKey {
             factor.map(|it| (it << 1020_u32) + BoxedUint::from(offset))
         });
         let key = rsa::PrivateKey::from_p_q(p?, q?, 65_537_u64.into())?;
-        Self::from_pem(key.to_pkcs8_pem(LineEnding::LF)?.to_string())
-    }
-
-    fn from_pem(private_pem: String) -> anyhow::Result<Self> {
-        let pair = RsaKeyPair::from_pkcs8(pem::parse(&private_pem)?.contents())
-            .map_err(|error| anyhow::anyhow!("{error}"))?;
-        Ok(Self {
-            private_pem,
-            public: UnparsedPublicKey::new(
-                &RSA_PKCS1_2048_8192_SHA256,
-                pair.public().as_ref().into(),
-            ),
-        })
+        Ok(Self { private_pem: key.to_pkcs8_pem(LineEnding::LF)?.to_string(), public: None })
     }
 
     pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
-        self.public.verify(message, signature).is_ok()
+        self.public.as_ref().is_some_and(|key| key.verify(message, signature).is_ok())
     }
 }
