@@ -88,8 +88,9 @@ impl TryFrom<String> for Time {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let time: DateTime<Utc> = text
-            .parse()
+        // The strict parser is several times as quick, and every stored time passes it.
+        let time = DateTime::parse_from_rfc3339(&text)
+            .or_else(|_| text.parse())
             .map_err(|_| format!("'{text}' is not a time such as 2030-01-01T00:00:00Z"))?;
         match time.timestamp_micros() {
             micros if (0..=Self::MAX.0).contains(&micros) => Ok(Self(micros)),

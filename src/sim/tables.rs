@@ -183,7 +183,7 @@ impl World {
         Ok(())
     }
 
-    fn load_row<R: Stored>(&mut self, row: R, open: OpenBlob) -> Result<(), String> {
+    fn load_row<R: Stored>(&mut self, mut row: R, open: OpenBlob) -> Result<(), String> {
         let key = row.key().clone();
         let is_foreign = key.starts_with("projects/") && project_of(&key) != &*self.project.id;
         let outcome = if is_foreign {
@@ -196,6 +196,7 @@ impl World {
             row.check(self).and_then(|()| row.blobs().iter().try_for_each(|blob| blob.open(open)))
         };
         outcome.map_err(|cause| format!("{key}: {cause}"))?;
+        row.share_with(self);
         self.put(row);
         // Only a world that has come to rest is stored, so nothing follows from loading one.
         while self.index.schedulers.take_unsettled().is_some() {}

@@ -9,7 +9,7 @@ mod secrets;
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 pub use blobs::{BlobWriter, Blobs};
 use data_dir::DataDir;
@@ -88,18 +88,27 @@ impl Store {
             )));
         }
         let open = |blob: &Blob| Ok(self.blobs.hold(blob.id()));
-        for kind in kinds.iter().filter(|kind| present.iter().any(|it| it == *kind)) {
-            for record in database.read(scope, kind).flatten_ok() {
-                let record = record.map_err(unreadable)?;
-                load(kind, record.json(), &open).map_err(|cause| {
-                    unreadable(format_args!(
-                        "the stored row {} of {scope} is damaged ({cause}); a reset drops it",
-                        record.key()
-                    ))
-                })?;
+        let slices = kinds
+            .iter()
+            .filter(|kind| present.iter().any(|it| it == *kind))
+            .flat_map(|kind| database.read(scope, kind).map(move |slice| (kind, slice)));
+        // One thread reads ahead, while this one parses.
+        std::thread::scope(|threads| {
+            let (sender, receiver) = mpsc::sync_channel(4);
+            threads
+                .spawn(move || slices.into_iter().try_for_each(|slice| sender.send(slice)).is_ok());
+            for (kind, slice) in receiver {
+                for record in slice.map_err(unreadable)? {
+                    load(kind, record.json(), &open).map_err(|cause| {
+                        unreadable(format_args!(
+                            "the stored row {} of {scope} is damaged ({cause}); a reset drops it",
+                            record.key()
+                        ))
+                    })?;
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Empties the `cleared` scopes and then stores `changes`: all of that, or none.

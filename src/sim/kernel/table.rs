@@ -52,6 +52,9 @@ pub trait Row: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
         Vec::new()
     }
 
+    /// Lets a row that has just been read use the copies that `world` has of its parts, as a new row does.
+    fn share_with(&mut self, _world: &World) {}
+
     /// Saves memory in a row that is unlikely to change again. It runs after the indexing.
     fn compact(&mut self) {}
 }

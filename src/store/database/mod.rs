@@ -14,7 +14,7 @@ use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
 /// How many records are read in one turn.
-const READ_SLICE: usize = 2048;
+const READ_SLICE: usize = 512;
 
 pub struct Database {
     /// It serves waiters in order. Empty once it is closed.

@@ -79,7 +79,7 @@ pub struct LogSwitches {
 }
 
 /// What a job keeps of its cluster, which it can outlive.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Host {
     pub cluster: Incarnation,
     pub staging_bucket: String,

@@ -204,6 +204,16 @@ impl Row for JobRow {
         run.script.check(world)
     }
 
+    fn share_with(&mut self, world: &World) {
+        if let Some(cluster) =
+            world.clusters.find(self.cluster().key()).filter(|it| *it.host() == self.host)
+        {
+            self.host = cluster.host().clone();
+        }
+        self.attempts.shrink_to_fit();
+        self.attempts.iter_mut().for_each(|attempt| attempt.output.shrink_to_fit());
+    }
+
     fn blobs(&self) -> Vec<&Arc<Blob>> {
         let logs = self.attempts.iter().filter_map(|it| it.event_log.as_ref()?.recorded.as_ref());
         self.attempts.iter().flat_map(|it| it.output.blobs()).chain(logs).collect()

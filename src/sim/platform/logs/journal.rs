@@ -1,11 +1,13 @@
 //! Where lines are kept: in chunks, each from one source at one instant, keyed by time.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 
+use super::Message;
 use super::{Line, Log, Severity, Source};
 use crate::api::Time;
 use crate::api::names::last_segment;
@@ -79,6 +81,22 @@ impl Row for ChunkRow {
             for line in &chunk.lines {
                 if !journal.logs.contains(&line.log) {
                     journal.logs.insert(line.log);
+                }
+            }
+        }
+    }
+
+    fn share_with(&mut self, world: &World) {
+        let Some(last) = world.log_chunks.all().next_back() else { return };
+        if self.source.cluster == last.source.cluster {
+            self.source.cluster.clone_from(&last.source.cluster);
+        }
+        let mut nodes: BTreeSet<_> = last.lines.iter().filter_map(Line::node).cloned().collect();
+        for line in &mut self.lines {
+            if let Message::ContainerStarted { node, .. } = &mut line.message {
+                match nodes.get(node) {
+                    Some(known) => *node = known.clone(),
+                    None => drop(nodes.insert(node.clone())),
                 }
             }
         }

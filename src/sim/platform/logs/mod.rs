@@ -144,6 +144,10 @@ impl Line {
         if let Message::Text(text) = &self.message { text.len() as u64 + 32 } else { 0 }
     }
 
+    fn node(&self) -> Option<&Arc<str>> {
+        if let Message::ContainerStarted { node, .. } = &self.message { Some(node) } else { None }
+    }
+
     pub fn of_application(self, application: u32) -> Self {
         Self { application, ..self }
     }

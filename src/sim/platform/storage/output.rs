@@ -63,6 +63,10 @@ impl Output {
         self.pieces.is_empty() && self.end.is_none()
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.pieces.shrink_to_fit();
+    }
+
     /// Adds whole lines.
     pub fn print(&mut self, txn: &mut Txn, printed: Printed) {
         self.touch(txn);
