@@ -8,7 +8,6 @@ use crate::api::v1::{
     CreateWorkflowTemplateRequest, SessionTemplate, WorkflowTemplate,
 };
 use crate::api::{CachedMessage, Code, Result, Status, Time};
-use crate::sim::Txn;
 use crate::sim::controls::clock::has_work_in_flight;
 use crate::sim::dataproc::serverless::templates as session_templates;
 use crate::sim::dataproc::{clusters, policies, workflows};
@@ -17,6 +16,7 @@ use crate::sim::platform::quotas::{self, Quotas};
 use crate::sim::platform::rules::{self, Rule};
 use crate::sim::platform::storage::{self, Content};
 use crate::sim::settings::SeededBuckets;
+use crate::sim::{Txn, World};
 
 /// Owns the seeded buckets that name no project, since a bucket's name is global.
 pub const SHARED_PROJECT: &str = "shared-seeds";
@@ -116,7 +116,8 @@ impl Seeds {
     /// Plants everything but buckets. Resources that exist are left alone.
     pub fn plant(&self, txn: &mut Txn) -> Result<()> {
         txn.seed(self.digest, |txn| {
-            let earlier_rules = rules::remove(txn, |row| row.is_seeded);
+            let earlier = World::clone(txn);
+            rules::remove(txn, |row| row.is_seeded);
             quotas::remove_seeded(txn);
             let project = txn.project.id.clone();
             for seed in self.all.iter().filter(|seed| seed.is_for(&project)) {
@@ -127,12 +128,8 @@ impl Seeds {
                     _ => {}
                 }
             }
-            // Rules that are as they were keep their counts, and their place among those added since.
-            let planted = txn.rules.all().filter(|row| row.is_seeded);
-            if planted.map(|row| &row.rule).eq(earlier_rules.iter().map(|row| &row.rule)) {
-                rules::remove(txn, |row| row.is_seeded);
-                earlier_rules.into_iter().for_each(|row| txn.put(row));
-            }
+
+            rules::keep_unchanged_seeds(txn, &earlier);
             Ok(())
         })
     }

@@ -25,7 +25,7 @@ use crate::sim::platform::logs::{ChunkRow, Journal};
 use crate::sim::platform::operations::OperationRow;
 use crate::sim::platform::quotas::{QuotaRow, Usage};
 use crate::sim::platform::retention::DroppedRow;
-use crate::sim::platform::rules::RuleRow;
+use crate::sim::platform::rules::{FiringsRow, RuleRow};
 use crate::sim::platform::storage::{BucketUseRow, FileEditRow, FileRow, FileSource, TextRow};
 
 /// What is derived from the rows. It is never stored: loading the rows rebuilds it.
@@ -124,6 +124,7 @@ tables! {
     request_ids: RequestIdRow,
     iam_policies: IamRow,
     rules: RuleRow,
+    rule_firings: FiringsRow,
     quotas: QuotaRow,
     log_chunks: ChunkRow,
     samples: SampleRow,

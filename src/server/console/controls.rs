@@ -16,7 +16,7 @@ pub fn page(context: &Context) -> Page {
     );
     let rules = view.rules.all().take(100).map(|row| {
         html! {
-            td.text { code { (clipped(&show(row).to_string())) } }
+            td.text { code { (clipped(&show(view, row).to_string())) } }
             td { (form(&format!("{name}/rules/{}", row.id()), "removeRule", "Remove", html! {})) }
         }
     });

@@ -26,8 +26,8 @@ const UNCHANGED: [(&str, &str); 7] = [
     ("templates", "name"),
 ];
 /// The tables whose keys lose this many segments at their start, and that change no further.
-const SHORTENED: [(&str, usize); 5] =
-    [("log_chunks", 3), ("quotas", 2), ("rules", 3), ("samples", 3), ("timeline", 3)];
+const SHORTENED: [(&str, usize); 4] =
+    [("log_chunks", 3), ("quotas", 2), ("samples", 3), ("timeline", 3)];
 
 #[derive(Default)]
 pub struct OldRows(BTreeMap<String, Vec<String>>);
@@ -67,6 +67,7 @@ impl OldRows {
         self.each("workflows", |row| it.workflow(row))?;
         self.each("processes", |row| it.process(row))?;
         self.each("receipts", |row| it.request_id(row))?;
+        self.each("rules", |row| it.rule(row))?;
         self.each("exports", |row| it.export(row))?;
         for (table, key) in UNCHANGED {
             self.each(table, |row| it.put_named(table, key, &row))?;
@@ -161,6 +162,12 @@ impl Conversion {
             );
         }
         self.put_named("workflows", "operation", &row)
+    }
+
+    fn rule(&mut self, mut row: Value) -> Result<(), String> {
+        let count = take(&mut row, "fired");
+        self.shortened("rule_firings", 3, json!({"key": row["key"], "count": count}))?;
+        self.shortened("rules", 3, row)
     }
 
     fn process(&mut self, mut row: Value) -> Result<(), String> {

@@ -22,8 +22,14 @@ pub struct RuleRow {
     /// The id, padded so that keys sort by age.
     key: Arc<str>,
     pub rule: Arc<Rule>,
-    pub fired: u64,
     pub is_seeded: bool,
+}
+
+/// How often a rule has fired. A rule can have megabytes of output, which a count must not store again.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FiringsRow {
+    key: Arc<str>,
+    count: u64,
 }
 
 impl Row for RuleRow {
@@ -32,7 +38,17 @@ impl Row for RuleRow {
     }
 }
 
+impl Row for FiringsRow {
+    fn key(&self) -> &Arc<str> {
+        &self.key
+    }
+}
+
 impl RuleRow {
+    pub fn fired(&self, world: &World) -> u64 {
+        world.rule_firings.find(&self.key).map_or(0, |row| row.count)
+    }
+
     pub fn id(&self) -> &str {
         self.key.trim_start_matches('0')
     }
@@ -44,17 +60,35 @@ pub fn add(txn: &mut Txn, rule: Rule, is_seeded: bool) -> Result<RuleRow> {
         return Err(Status::invalid(format!("A project can have at most {MAX_RULES} rules.")));
     }
     let serial = txn.serial();
-    let row =
-        RuleRow { key: format!("{serial:020}").into(), rule: rule.into(), fired: 0, is_seeded };
+    let row = RuleRow { key: format!("{serial:020}").into(), rule: rule.into(), is_seeded };
     txn.put(row.clone());
     Ok(row)
 }
 
-/// Returns those that went.
-pub fn remove(txn: &mut Txn, is_doomed: impl Fn(&RuleRow) -> bool) -> Vec<RuleRow> {
-    let rows: Vec<_> = txn.rules.all().filter(|row| is_doomed(row)).cloned().collect();
-    rows.iter().for_each(|row| txn.delete_row::<RuleRow>(&row.key));
-    rows
+/// Returns how many went.
+pub fn remove(txn: &mut Txn, is_doomed: impl Fn(&RuleRow) -> bool) -> usize {
+    let keys: Vec<_> =
+        txn.rules.all().filter(|row| is_doomed(row)).map(|row| row.key.clone()).collect();
+    for key in &keys {
+        txn.delete_row::<RuleRow>(key);
+        txn.delete_row::<FiringsRow>(key);
+    }
+    keys.len()
+}
+
+/// If the seeded rules are as they were in `earlier`, they get back their counts, and their place
+/// among those added since.
+pub fn keep_unchanged_seeds(txn: &mut Txn, earlier: &World) {
+    fn seeded(world: &World) -> impl Iterator<Item = &RuleRow> {
+        world.rules.all().filter(|row| row.is_seeded)
+    }
+    if seeded(txn).map(|row| &row.rule).eq(seeded(earlier).map(|row| &row.rule)) {
+        remove(txn, |row| row.is_seeded);
+        for row in seeded(earlier) {
+            txn.put(row.clone());
+            txn.put(FiringsRow { key: row.key.clone(), count: row.fired(earlier) });
+        }
+    }
 }
 
 /// What a resource that starts now will do. Its own labels win over the rule, field by field.
@@ -95,14 +129,13 @@ pub fn claim_fault(txn: &mut Txn, method: &str, id: &str) -> Option<Fault> {
 }
 
 fn first_live(world: &World, applies: impl Fn(&Rule) -> bool) -> Option<&RuleRow> {
-    world
-        .rules
-        .all()
-        .find(|row| row.rule.times.is_none_or(|times| row.fired < times) && applies(&row.rule))
+    world.rules.all().find(|row| {
+        row.rule.times.is_none_or(|times| row.fired(world) < times) && applies(&row.rule)
+    })
 }
 
 fn fire(txn: &mut Txn, applies: impl Fn(&Rule) -> bool) -> Option<RuleRow> {
     let row = first_live(txn, applies).filter(|_| !txn.is_seeding())?.clone();
-    txn.put(RuleRow { fired: row.fired.saturating_add(1), ..row.clone() });
+    txn.put(FiringsRow { key: row.key.clone(), count: row.fired(txn).saturating_add(1) });
     Some(row)
 }
