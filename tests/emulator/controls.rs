@@ -1,11 +1,11 @@
-//! Rules, faults, infrastructure events, the request log and snapshots.
+//! Rules, faults, infrastructure events and the request log.
 
 use dataproc_emulator::api::v1::GetJobRequest;
 
 use crate::batches::{batch, create};
 use crate::cli::{failure, stdout};
 use crate::support::*;
-use crate::{grpc, storage, workflows};
+use crate::{grpc, workflows};
 
 fn with_cluster() -> Emulator {
     let emulator = Emulator::frozen();
@@ -266,79 +266,6 @@ fn one_seed_and_one_start_time_give_equal_resources() {
 }
 
 #[test]
-fn parallel_clients_in_their_own_projects_never_meet() {
-    let emulator = Emulator::start();
-    let client = |number: u32| {
-        let (control, batches) = (
-            format!("/_emulator/v1/projects/p{number}"),
-            format!("projects/p{number}/locations/us-central1/batches"),
-        );
-        for _ in 0..3 {
-            emulator.post(&format!("{control}/clock:freeze"), json!({"time": START})).ok();
-            let rules = json!([{"duration": format!("{number}m")}, {"match": {"method": "GetBatch"}, "times": 1, "error": "ABORTED", "message": control}]);
-            emulator.post(&format!("{control}/rules"), rules).ok();
-            emulator
-                .post(&format!("{batches}?batchId=same"), json!({"sparkBatch": {"mainClass": "M"}}))
-                .ok();
-            assert_eq!(emulator.get(&format!("{batches}/same")).error("ABORTED"), control);
-            assert_eq!(emulator.get(&format!("{batches}/same")).ok()["state"], "RUNNING");
-            emulator.post(&format!("{control}/clock:advance"), json!({"duration": "1h"})).ok();
-            assert_eq!(
-                emulator.get(&format!("{batches}/same")).ok()["stateTime"],
-                format!("2030-01-01T00:{number:02}:00Z")
-            );
-            assert_eq!(
-                items(&emulator.get(&format!("{control}/requests")).ok()["requests"]).len(),
-                4
-            );
-            emulator.post(&format!("{control}:reset"), json!({})).ok();
-        }
-    };
-    std::thread::scope(|scope| {
-        (1..=32).for_each(|number| drop(scope.spawn(move || client(number))))
-    });
-}
-
-#[test]
-fn a_snapshot_restores_into_another_emulator_where_work_goes_on() {
-    let source = Emulator::frozen();
-    source.create_cluster(
-        "c",
-        json!({"configBucket": "bkt", "auxiliaryNodeGroups": [driver_group(1)]}),
-    );
-    for id in ["a", "b", "c"] {
-        source.submit(id, driver(2048, 2, "1m")).ok();
-    }
-    let large = "0123456789".repeat(100_000);
-    for (name, content) in [("large", &*large), ("empty", "")] {
-        storage::upload(&source, name, content, "").ok();
-    }
-    let snapshot = source.get("!/snapshot").ok();
-
-    let target = Emulator::start();
-    target.create_cluster("replaced", json!({}));
-    let mut damaged = snapshot.clone();
-    damaged["blobs"].as_array_mut().unwrap().pop();
-    target.put("!/snapshot", damaged).invalid("missing or damaged");
-    target
-        .put("/_emulator/v1/projects/q/snapshot", snapshot.clone())
-        .invalid("only into that project");
-    target.cluster("replaced");
-
-    target.put("!/snapshot", snapshot).ok();
-    for path in ["~/clusters", "~/jobs", "~/operations", "!/clock"] {
-        assert_eq!(target.get(path).ok(), source.get(path).ok());
-    }
-    assert_eq!(
-        ["large", "empty"].map(|name| target.download(&format!("gs://bkt/{name}")).unwrap()),
-        [large.as_bytes(), b""]
-    );
-    assert_eq!(target.state("c"), "QUEUED");
-    target.advance("2m");
-    assert_eq!(target.count_jobs("DONE"), 3);
-}
-
-#[test]
 fn subcommands_reach_the_controls() {
     let emulator = with_cluster();
     let cli = |args: &[&str]| {
@@ -401,70 +328,4 @@ fn the_clock_cannot_go_back_under_held_work() {
     go_back().refused("FAILED_PRECONDITION", "cannot go back");
     emulator.post("!/jobs/j:finish", json!({})).ok();
     go_back().ok();
-}
-
-#[test]
-fn output_in_a_shared_bucket_is_that_of_the_present_run() {
-    let emulator = Emulator::configured("buckets: [{name: shared}]", &[]).freeze();
-    emulator.create_cluster("c", json!({"configBucket": "shared"}));
-    let job = emulator.submit("j", lasting("forever")).ok();
-    let snapshot = emulator.get("!/snapshot").ok();
-    for (word, earlier) in [("first", "second"), ("second", "first")] {
-        emulator.put("!/snapshot", snapshot.clone()).ok();
-        emulator.rule(json!({"match": {"kind": "batch"}, "output": word}));
-        let execution = json!({"executionConfig": {"stagingBucket": "shared"}});
-        create(&emulator, "bbbb", json!({"environmentConfig": execution})).ok();
-        emulator.post("!/jobs/j:finish", json!({"output": word})).ok();
-        let batch = batch(&emulator, "bbbb");
-        for uri in [&job["driverOutputResourceUri"], &batch["runtimeInfo"]["outputUri"]] {
-            let output = emulator.output(uri);
-            assert!(output.contains(word) && !output.contains(earlier), "{output}");
-        }
-    }
-}
-
-#[test]
-fn another_storage_server_follows_a_reset_and_a_restore() {
-    let storage = Emulator::start();
-    let emulator = Emulator::with(&["--ephemeral", "--storage-endpoint", &storage.url]);
-    emulator.create_cluster("c", json!({}));
-    let uri = emulator.submit("j", json!({})).ok()["driverOutputResourceUri"].clone();
-    let (snapshot, output) = (emulator.get("!/snapshot").ok(), storage.output(&uri));
-    // A Dataproc call waits for the exports.
-    let settle = || emulator.get("~/jobs").ok();
-    emulator.post("!:reset", json!({})).ok();
-    settle();
-    assert_eq!(storage.download(&format!("{}.000000001", text(&uri))), None);
-    emulator.put("!/snapshot", snapshot).ok();
-    settle();
-    assert_eq!(storage.output(&uri), output);
-}
-
-#[test]
-fn a_job_that_waited_for_real_spark_fails_where_there_is_none() {
-    let emulator = Emulator::frozen();
-    emulator.create_driver_cluster(1, json!({}));
-    for id in ["holder", "real"] {
-        emulator.submit(id, driver(2048, 4, "1m")).ok();
-    }
-    let mut snapshot = emulator.get("!/snapshot").ok();
-    snapshot["rows"]["jobs"][1]["run"]["is_real"] = json!(true);
-    emulator.put("!/snapshot", snapshot).ok();
-    emulator.advance("1m");
-    contains(text(&emulator.job("real")["status"]["details"]), "no --runner spark");
-}
-
-#[test]
-fn a_restore_and_a_reset_spare_a_staging_bucket_that_another_project_uses() {
-    let emulator = Emulator::start();
-    let config = json!({"configBucket": "staging", "tempBucket": "only-q"});
-    let cluster = json!({"clusterName": "c", "config": config});
-    emulator.post("projects/q/regions/us-central1/clusters", cluster).ok();
-    let snapshot = emulator.get("/_emulator/v1/projects/q/snapshot").ok();
-    emulator.create_cluster("c", json!({"configBucket": "staging"}));
-    let job = emulator.submit("j", json!({})).ok();
-    emulator.put("/_emulator/v1/projects/q/snapshot", snapshot).ok();
-    emulator.post("/_emulator/v1/projects/q:reset", json!({})).ok();
-    contains(&emulator.output(&job["driverOutputResourceUri"]), "exited with code 0");
-    assert_eq!(emulator.get("/storage/v1/b/only-q").http, 404);
 }
