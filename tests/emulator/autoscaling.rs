@@ -1,6 +1,6 @@
 use crate::support::*;
 
-fn policy(extra: Value) -> Value {
+pub fn policy(extra: Value) -> Value {
     let yarn =
         json!({"scaleUpFactor": 0.5, "scaleDownFactor": 1, "gracefulDecommissionTimeout": "3600s"});
     let mut policy = json!({"id": "pol", "basicAlgorithm": {"yarnConfig": yarn}, "workerConfig": {"maxInstances": 20}});
@@ -160,4 +160,35 @@ fn primary_workers_stay_as_they_are_if_the_cluster_or_the_policy_is_zero_scale()
     submit(&emulator, 40, "1h");
     emulator.advance("10m");
     assert_eq!(sizes(&emulator), [0, 4]);
+}
+
+#[test]
+fn an_autoscaler_that_a_quota_blocks_sleeps_until_there_is_room() {
+    let emulator = autoscaled(json!({}));
+    emulator.create_cluster("other", json!({}));
+    emulator.put("!/quotas", json!({"INSTANCES": 6})).ok();
+    submit(&emulator, 6, "forever");
+    // To wake in every period would be far more events than one call may have.
+    assert_eq!(primary_after(&emulator, "1000years"), 2);
+    emulator.put("!/quotas", json!({"INSTANCES": 7})).ok();
+    assert_eq!(primary_after(&emulator, "4m"), 3);
+
+    submit(&emulator, 2, "forever");
+    assert_eq!(primary_after(&emulator, "1000years"), 3);
+    emulator.finished(emulator.delete("~/clusters/other"));
+    assert_eq!(primary_after(&emulator, "4m"), 4);
+}
+
+#[test]
+fn a_project_at_the_end_of_time_takes_writes_and_a_reset() {
+    let emulator = autoscaled(json!({}));
+    emulator.post("!/clock:freeze", json!({"time": "9999-12-31T23:59:59Z"})).ok();
+    submit(&emulator, 90, "forever");
+    emulator.post("!/clock:advance", json!({"duration": "999ms"})).ok();
+    emulator.post("!/clock:resume", json!({})).ok();
+    let is_at_end = || text(&emulator.get("!/clock").ok()["time"]).starts_with("9999-12-31T23:59:59.99999");
+    assert!((0..100_000).any(|_| is_at_end()));
+    emulator.create_cluster("late", json!({}));
+    emulator.post("!:reset", json!({})).ok();
+    emulator.create_cluster("c", json!({}));
 }

@@ -342,3 +342,16 @@ fn long_output_comes_in_parts_that_gcloud_reads_whole() {
     emulator.post("!/jobs/j:finish", json!({"output": text})).ok();
     contains(&emulator.output(&job["driverOutputResourceUri"]), &text);
 }
+
+#[test]
+fn a_request_id_is_forgotten_after_a_week() {
+    let emulator = Emulator::frozen();
+    emulator.create_cluster("c", json!({}));
+    let request = json!({"job": spark_job("", json!({})), "requestId": "once"});
+    let submit = || emulator.post("~/jobs:submit", request.clone()).ok()["jobUuid"].clone();
+    let first = submit();
+    emulator.advance("6days");
+    assert_eq!(submit(), first);
+    emulator.advance("2days");
+    assert_ne!(submit(), first);
+}

@@ -22,6 +22,19 @@ fn content(emulator: &Emulator, name: &str) -> String {
     String::from_utf8(emulator.download(&format!("gs://bkt/{name}")).unwrap()).unwrap()
 }
 
+/// The names and prefixes of a listing, read a page of one at a time.
+fn list(emulator: &Emulator, query: &str) -> String {
+    let (mut names, mut token) = (Vec::new(), String::new());
+    for _ in 0..100 {
+        let page = emulator.get(&format!("/storage/v1/b/bkt/o?maxResults=1&{query}&pageToken={token}")).ok();
+        let found = items(&page["items"]).iter().map(|it| &it["name"]).chain(items(&page["prefixes"]));
+        names.extend(found.map(|it| text(it).to_owned()));
+        let Some(next) = page["nextPageToken"].as_str() else { return names.join(" ") };
+        token = next.into();
+    }
+    panic!("the pages do not end: {names:?}")
+}
+
 #[test]
 fn buckets_are_global_and_must_be_empty_to_go() {
     let emulator = with_bucket();
@@ -141,24 +154,8 @@ fn listings_fold_at_the_delimiter_and_page() {
     for name in ["a.txt", "d/1.txt", "d/2.csv", "d/e/3.txt", "f/4.txt", "z"] {
         upload(&emulator, name, "", "").ok();
     }
-    let list = |query: &str| {
-        let (mut names, mut token) = (Vec::new(), String::new());
-        loop {
-            let page = emulator
-                .get(&format!("/storage/v1/b/bkt/o?maxResults=1&{query}&pageToken={token}"))
-                .ok();
-            names.extend(
-                items(&page["items"])
-                    .iter()
-                    .map(|it| &it["name"])
-                    .chain(items(&page["prefixes"]))
-                    .map(|it| text(it).to_owned()),
-            );
-            let Some(next) = page["nextPageToken"].as_str() else { return names.join(" ") };
-            token = next.into();
-        }
-    };
-    assert_eq!(list("delimiter=/"), "a.txt d/ f/ z");
+    let list = |query| list(&emulator, query);
+assert_eq!(list("delimiter=/"), "a.txt d/ f/ z");
     assert_eq!(list("delimiter=/&prefix=d/"), "d/1.txt d/2.csv d/e/");
     assert_eq!(list("startOffset=d/2&endOffset=f"), "d/2.csv d/e/3.txt");
     assert_eq!(list("matchGlob=**.txt"), "a.txt d/1.txt d/e/3.txt f/4.txt");
@@ -218,4 +215,37 @@ fn a_half_sent_chunk_holds_up_neither_a_status_query_nor_its_retry() {
     assert_eq!(put("bytes */6", "").headers()["range"], "bytes=0-2");
     assert_eq!(put("bytes 3-5/6", "def").status(), 200);
     assert_eq!(content(&emulator, "o"), "abcdef");
+}
+
+#[test]
+fn names_with_the_last_character_of_unicode_page_to_an_end() {
+    let emulator = with_bucket();
+    let names = ["d/\u{10ffff}", "d/\u{10ffff}\u{10ffff}x", "e\u{10ffff}", "\u{10ffff}/a", "\u{10ffff}/b"];
+    for name in names {
+        upload(&emulator, name, "", "").ok();
+    }
+    assert_eq!(list(&emulator, ""), names.join(" "));
+    assert_eq!(list(&emulator, "delimiter=/"), "d/ e\u{10ffff} \u{10ffff}/");
+    assert_eq!(list(&emulator, &format!("delimiter={}", escape("\u{10ffff}"))), "d/\u{10ffff} e\u{10ffff} \u{10ffff}");
+}
+
+#[test]
+fn a_jobs_output_is_an_object_like_any_other_and_outlives_the_job() {
+    let emulator = with_bucket();
+    emulator.create_cluster("c", json!({"configBucket": "bkt"}));
+    let base = emulator.submit("j", json!({})).ok()["driverOutputResourceUri"].clone();
+    let output = emulator.output(&base);
+    let name = format!("{}.000000000", text(&base).strip_prefix("gs://bkt/").unwrap());
+    let path = format!("/storage/v1/b/bkt/o/{}", escape(&name));
+    emulator.patch(&path, json!({"metadata": {"seen": "yes"}})).ok();
+    emulator.post(&format!("{path}/copyTo/b/bkt/o/copy"), json!({})).ok();
+    emulator.delete("~/jobs/j").ok();
+    has(&emulator.get(&path).ok(), json!({"metadata": {"seen": "yes"}}));
+    assert_eq!(emulator.output(&base), output);
+
+    upload(&emulator, &name, "replaced", "").ok();
+    assert_eq!(emulator.output(&base), "replaced");
+    emulator.delete(&path).ok();
+    assert_eq!(emulator.get(&path).http, 404);
+    assert_eq!(content(&emulator, "copy"), output);
 }

@@ -13,7 +13,7 @@ use crate::api::v1::cluster_status::State;
 use crate::api::v1::lifecycle_config::{StopTtl, Ttl};
 use crate::api::{Time, Violations, from_proto_duration};
 use crate::sim::platform::checks::{self, DAY, MINUTE};
-use crate::sim::{Index, Row, Txn};
+use crate::sim::{Index, Row, Txn, World};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ActivityRow {
@@ -69,6 +69,19 @@ impl Row for ActivityRow {
         if let Some(new) = new {
             index.schedulers.forget_memo(&new.name);
         }
+    }
+
+    fn check(&self, _: &World) -> Result<(), String> {
+        let Counts {
+            apps_submitted,
+            apps_completed,
+            apps_failed,
+            apps_killed,
+            nodes_decommissioned,
+        } = self.counts;
+        let counts =
+            [apps_submitted, apps_completed, apps_failed, apps_killed, nodes_decommissioned];
+        checks::stored(counts.iter().all(|count| *count < 1 << 48), "a count is too large")
     }
 }
 

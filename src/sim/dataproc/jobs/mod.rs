@@ -9,12 +9,12 @@ pub mod operation;
 mod present;
 mod records;
 mod routing;
+mod stored;
 mod submit;
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use itertools::Itertools;
 pub use methods::{cancel_job, delete_job, get_job, list_jobs, on_cluster, update_job};
 use serde::{Deserialize, Serialize};
 pub use submit::{admit, check_workload, select_cluster, submit_job, submit_job_as_operation};
@@ -30,7 +30,6 @@ use crate::api::v1::job_status::State;
 use crate::api::v1::yarn_application::State as AppState;
 use crate::api::{Packed, RecentTicket, StringMap, Time};
 use crate::sim::kernel::Blob;
-use crate::sim::platform::checks;
 use crate::sim::platform::program::Program;
 use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::platform::storage::Output;
@@ -173,35 +172,7 @@ impl Row for JobRow {
     }
 
     fn check(&self, world: &World) -> Result<(), String> {
-        checks::stored(
-            !self.statuses.is_empty() && !self.attempts.is_empty(),
-            "it has no status or no attempt",
-        )?;
-        checks::stored(self.spec().type_job.is_some(), "it has no type, such as sparkJob")?;
-        self.attempts.iter().try_for_each(|attempt| attempt.output.check(world))?;
-        let has_ended = matches!(self.state(), State::Done | State::Error | State::Cancelled);
-        checks::stored(
-            has_ended != self.is_active(),
-            "its state does not say whether it has ended",
-        )?;
-        let Some(run) = &self.run else { return Ok(()) };
-        checks::stored(
-            world.clusters.contains(self.cluster()),
-            "it is active, but its cluster is missing",
-        )?;
-        let yarn = world.index.schedulers.of(self.cluster());
-        checks::stored(yarn.job(self.serial).is_none(), "another job has its serial")?;
-        checks::stored(
-            run.requests.iter().map(|it| it.role).all_unique(),
-            "it has two requests for one role",
-        )?;
-        for request in &run.requests {
-            request.check()?;
-            let has_nodes =
-                request.placed.keys().all(|node| yarn.lane(request.lane).node(node).is_some());
-            checks::stored(has_nodes, "it has a container on a node that its cluster lacks")?;
-        }
-        run.script.check(world)
+        stored::check(self, world)
     }
 
     fn share_with(&mut self, world: &World) {
