@@ -186,7 +186,8 @@ fn a_project_at_the_end_of_time_takes_writes_and_a_reset() {
     submit(&emulator, 90, "forever");
     emulator.post("!/clock:advance", json!({"duration": "999ms"})).ok();
     emulator.post("!/clock:resume", json!({})).ok();
-    let is_at_end = || text(&emulator.get("!/clock").ok()["time"]).starts_with("9999-12-31T23:59:59.99999");
+    let is_at_end =
+        || text(&emulator.get("!/clock").ok()["time"]).starts_with("9999-12-31T23:59:59.99999");
     assert!((0..100_000).any(|_| is_at_end()));
     emulator.create_cluster("late", json!({}));
     emulator.post("!:reset", json!({})).ok();

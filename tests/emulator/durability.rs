@@ -110,7 +110,6 @@ fn the_clock_refuses_what_makes_no_sense() {
     assert!(text(&emulator.get("!/clock").ok()["time"]).starts_with("2030-01-01T00:0"));
 }
 
-
 #[test]
 fn a_deleted_data_directory_refuses_writes_and_a_second_emulator() {
     let dir = TempDir::new().unwrap();
@@ -122,7 +121,9 @@ fn a_deleted_data_directory_refuses_writes_and_a_second_emulator() {
     assert_eq!(storage::upload(&emulator, "o", "x", "").http, 400);
     assert_ne!(emulator.get("/healthz").http, 200);
     assert_eq!(emulator.get("~/jobs").ok(), json!({}));
-    let second = command(&["serve", "--port=0", "--data-dir", dir.path().to_str().unwrap()]).output().unwrap();
+    let second = command(&["serve", "--port=0", "--data-dir", dir.path().to_str().unwrap()])
+        .output()
+        .unwrap();
     contains(&String::from_utf8_lossy(&second.stderr), "another emulator is using");
 }
 
@@ -130,7 +131,9 @@ fn a_deleted_data_directory_refuses_writes_and_a_second_emulator() {
 fn a_commit_of_thousands_of_rows_is_whole_after_a_kill() {
     let dir = TempDir::new().unwrap();
     let emulator = start_in(&dir);
-    let steps = (0..700).map(|number| json!({"stepId": format!("step{number}"), "pigJob": {"queryFileUri": "gs://b/q"}}));
+    let steps = (0..700).map(
+        |number| json!({"stepId": format!("step{number}"), "pigJob": {"queryFileUri": "gs://b/q"}}),
+    );
     let template = workflows::template(json!({"jobs": steps.collect::<Vec<_>>()}));
     emulator.finished(emulator.post("~/workflowTemplates:instantiateInline", template));
     crash(emulator);
@@ -151,9 +154,11 @@ impl Alone {
     /// Returns the result of `work`, and the bytes that a store would have to write.
     fn at<T>(&mut self, seconds: i64, work: impl FnOnce(&mut Txn) -> Result<T>) -> (T, usize) {
         let wall = Time::from_micros(seconds * 1_000_000);
-        let inputs = Inputs { settings: &self.settings, caller: &Caller::default(), wall, neighbours: &() };
+        let inputs =
+            Inputs { settings: &self.settings, caller: &Caller::default(), wall, neighbours: &() };
         let (after, result) = self.world.transact(inputs, work).unwrap();
-        let bytes = after.changes_since(&self.world).flat_map(|it| it.json).map(|it| it.len()).sum();
+        let bytes =
+            after.changes_since(&self.world).flat_map(|it| it.json).map(|it| it.len()).sum();
         self.world = after;
         (result, bytes)
     }
@@ -181,9 +186,10 @@ fn a_step_of_a_long_workflow_stores_no_more_than_one_of_a_short_workflow() {
 fn a_rule_that_fires_is_not_stored_again() {
     let mut project = Alone::new(Settings::default());
     // Blank, so that none of it goes to the log.
-let rule = serde_json::from_value(json!({"output": " ".repeat(1_000_000)})).unwrap();
+    let rule = serde_json::from_value(json!({"output": " ".repeat(1_000_000)})).unwrap();
     project.at(0, |txn| rules::add(txn, rule, false));
-    let [first, second] = ["first", "second"].map(|id| project.at(0, |txn| create_batch(txn, batch_request(id))).1);
+    let [first, second] =
+        ["first", "second"].map(|id| project.at(0, |txn| create_batch(txn, batch_request(id))).1);
     assert!(first > 1_000_000 && second < 50_000, "{first} bytes, then {second}");
 }
 
@@ -194,7 +200,11 @@ fn batch_request(id: &str) -> CreateBatchRequest {
 #[test]
 fn a_real_batch_does_not_run_while_the_emulator_is_stopped() {
     let states_after = |seconds| {
-        let mut project = Alone::new(Settings { runs_spark: true, pace: "realistic".parse().unwrap(), ..Settings::default() });
+        let mut project = Alone::new(Settings {
+            runs_spark: true,
+            pace: "realistic".parse().unwrap(),
+            ..Settings::default()
+        });
         project.at(0, |txn| create_batch(txn, batch_request("real")));
         project.at(seconds, |_| Ok(()));
         let batch = api::json::to_value(&*project.world.batches.all().next().unwrap().batch);

@@ -82,7 +82,9 @@ fn a_restore_does_not_roll_back_another_projects_output_in_its_bucket() {
         }
         let job = submit_in(&emulator, "q", lasting("forever"));
         let snapshot = emulator.get("!/snapshot").ok();
-        emulator.post("/_emulator/v1/projects/q/jobs/j:finish", json!({"output": "the result"})).ok();
+        emulator
+            .post("/_emulator/v1/projects/q/jobs/j:finish", json!({"output": "the result"}))
+            .ok();
         emulator.put("!/snapshot", snapshot).ok();
         contains(&emulator.output(&job["driverOutputResourceUri"]), "the result");
     }
@@ -92,14 +94,23 @@ fn a_restore_does_not_roll_back_another_projects_output_in_its_bucket() {
 fn projects_frozen_at_one_instant_all_show_in_one_history_server() {
     // The same seed gives each project the same random numbers.
     let emulator = Emulator::with(&["--ephemeral", "--seed", "1"]);
-    let software = |key: &str| json!({"softwareConfig": {"properties": {key: "gs://history/logs"}}});
+    let software =
+        |key: &str| json!({"softwareConfig": {"properties": {key: "gs://history/logs"}}});
     for project in ["a", "b", "c"] {
-        emulator.post(&format!("/_emulator/v1/projects/{project}/clock:freeze"), json!({"time": START})).ok();
+        emulator
+            .post(&format!("/_emulator/v1/projects/{project}/clock:freeze"), json!({"time": START}))
+            .ok();
         create_cluster_in(&emulator, project, software("spark:spark.eventLog.dir"));
-        submit_in(&emulator, project, json!({"sparkJob": {"properties": {"spark.app.name": project}}}));
+        submit_in(
+            &emulator,
+            project,
+            json!({"sparkJob": {"properties": {"spark.app.name": project}}}),
+        );
     }
     emulator.create_cluster("phs", software("spark:spark.history.fs.logDirectory"));
-    let listed = emulator.get(&format!("/gateway/{REGION}/clusters/phs/sparkhistory/api/v1/applications")).ok();
+    let listed = emulator
+        .get(&format!("/gateway/{REGION}/clusters/phs/sparkhistory/api/v1/applications"))
+        .ok();
     let names: BTreeSet<_> = items(&listed).iter().map(|it| text(&it["name"])).collect();
     assert_eq!(names, ["a", "b", "c"].into());
 }
@@ -114,7 +125,11 @@ fn a_workload_can_name_another_projects_history_server_also_after_a_restart() {
     let emulator = start_in(&dir);
     let naming = |cluster: &str| {
         let server = json!({"dataprocCluster": format!("projects/q/regions/us-central1/clusters/{cluster}")});
-        batches::create(&emulator, "", json!({"environmentConfig": {"peripheralsConfig": {"sparkHistoryServerConfig": server}}}))
+        batches::create(
+            &emulator,
+            "",
+            json!({"environmentConfig": {"peripheralsConfig": {"sparkHistoryServerConfig": server}}}),
+        )
     };
     naming("c").ok();
     naming("gone").invalid("no such cluster");
@@ -165,7 +180,8 @@ fn picky_storage() -> (String, Receiver<String>) {
     });
     listener.set_nonblocking(true).unwrap();
     std::thread::spawn(|| {
-        let serve = async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await };
+        let serve =
+            async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await };
         tokio::runtime::Runtime::new().unwrap().block_on(serve)
     });
     (url, receiver)
@@ -175,11 +191,15 @@ fn picky_storage() -> (String, Receiver<String>) {
 fn a_bucket_that_the_storage_server_refuses_holds_up_no_other() {
     let (url, taken) = picky_storage();
     let dir = TempDir::new().unwrap();
-    let start = || Emulator::with(&["--storage-endpoint", &url, "--data-dir", dir.path().to_str().unwrap()]);
+    let start = || {
+        Emulator::with(&["--storage-endpoint", &url, "--data-dir", dir.path().to_str().unwrap()])
+    };
     let exports = |emulator: &Emulator, project: &str| {
         create_cluster_in(emulator, project, json!({"configBucket": format!("good-{project}")}));
         submit_in(emulator, project, json!({}));
-        let is_end = |target: &String| target.contains(&format!("/b/good-{project}/")) && target.ends_with("000000001");
+        let is_end = |target: &String| {
+            target.contains(&format!("/b/good-{project}/")) && target.ends_with("000000001")
+        };
         assert!(taken.try_iter().any(|target| is_end(&target)), "{project}'s output was not sent");
     };
     let emulator = start();

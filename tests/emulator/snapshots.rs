@@ -101,7 +101,8 @@ fn snapshots_are_whole_while_objects_are_overwritten_and_no_file_is_left_over() 
     let dir = TempDir::new().unwrap();
     let emulator = &start_in(&dir);
     emulator.post("/storage/v1/b?project=p", json!({"name": "bkt"})).ok();
-    let overwrite = |digit: u32| storage::upload(emulator, "o", &digit.to_string().repeat(50_000), "").ok();
+    let overwrite =
+        |digit: u32| storage::upload(emulator, "o", &digit.to_string().repeat(50_000), "").ok();
     overwrite(0);
     let snapshots: Vec<_> = std::thread::scope(|scope| {
         for digit in 1..=4 {
@@ -127,20 +128,29 @@ fn busy_project() -> Emulator {
     emulator.put("!/quotas", json!({"CPUS": 900})).ok();
     emulator.post("~/autoscalingPolicies", autoscaling::policy(json!({}))).ok();
     emulator.rule(json!({"match": {"id": "held"}, "output": "words", "duration": "10m"}));
-    emulator.create_cluster("c", json!({
-        "configBucket": "bkt", "auxiliaryNodeGroups": [driver_group(1)],
-         "lifecycleConfig": {"idleDeleteTtl": "3600s"},
-        "initializationActions": [{"executableFile": "gs://code/init.sh"}],
-    }));
+    emulator.create_cluster(
+        "c",
+        json!({
+            "configBucket": "bkt", "auxiliaryNodeGroups": [driver_group(1)],
+             "lifecycleConfig": {"idleDeleteTtl": "3600s"},
+            "initializationActions": [{"executableFile": "gs://code/init.sh"}],
+        }),
+    );
     emulator.create_cluster("scaled", json!({"autoscalingConfig": {"policyUri": "pol"}}));
-    let mut hungry = json!({"placement": {"clusterName": "scaled"}, "labels": {"emulator-duration": "10m"}});
+    let mut hungry =
+        json!({"placement": {"clusterName": "scaled"}, "labels": {"emulator-duration": "10m"}});
     hungry["sparkJob"] = json!({"properties": {"spark.executor.instances": "9"}});
     emulator.submit("hungry", hungry).ok();
     for id in ["held", "queued"] {
         let job = spark_job(id, driver(2048, 4, "10m"));
         emulator.post("~/jobs:submitAsOperation", json!({"job": job, "requestId": id})).ok();
     }
-    emulator.post("~/clusters/c/nodeGroups/pool:resize", json!({"size": 0, "gracefulDecommissionTimeout": "1800s"})).ok();
+    emulator
+        .post(
+            "~/clusters/c/nodeGroups/pool:resize",
+            json!({"size": 0, "gracefulDecommissionTimeout": "1800s"}),
+        )
+        .ok();
     create(&emulator, "held", json!({})).ok();
     emulator.post("@/sessions?sessionId=live", json!({})).ok();
     let step = |id, after: &[&str]| json!({"stepId": id, "prerequisiteStepIds": after, "sparkJob": {"mainClass": "M"}, "labels": {"emulator-duration": "5m"}});
@@ -153,7 +163,9 @@ fn busy_project() -> Emulator {
 /// The JSON pointer of everything inside `value`.
 fn pointers(value: &Value, at: &str) -> Vec<String> {
     let children: Vec<_> = match value {
-        Value::Object(fields) => fields.iter().map(|(key, it)| (key.replace('/', "~1"), it)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, it)| (key.replace('/', "~1"), it)).collect()
+        }
         _ => items(value).iter().enumerate().map(|(index, it)| (index.to_string(), it)).collect(),
     };
     let with_own = |(step, child)| {
@@ -202,18 +214,24 @@ fn a_damaged_snapshot_is_refused_or_else_works() {
         };
         let mut variants = vec![without(&snapshot, &pointer)];
         match snapshot.pointer(&pointer).unwrap() {
-            Value::Number(_) => variants.extend([0, 7, i32::MAX as u64, u64::MAX].map(|it| with(it.into()))),
+            Value::Number(_) => {
+                variants.extend([0, 7, i32::MAX as u64, u64::MAX].map(|it| with(it.into())))
+            }
             Value::String(_) => variants.push(with("".into())),
             Value::Array(_) => variants.push(with(json!([]))),
             _ => variants.push(with(Value::Null)),
         }
         for damaged in variants {
-            let change = damaged.pointer(&pointer).map(|it| it.to_string().chars().take(20).collect::<String>());
+            let change = damaged
+                .pointer(&pointer)
+                .map(|it| it.to_string().chars().take(20).collect::<String>());
             let restored = emulator.put("!/snapshot", damaged);
             accepted += usize::from(restored.http == 200);
-            let uses = (restored.http == 200).then(|| use_everything(&emulator)).into_iter().flatten();
+            let uses =
+                (restored.http == 200).then(|| use_everything(&emulator)).into_iter().flatten();
             let failed = uses.chain([("restore", restored.http)]).filter(|(_, http)| *http >= 500);
-            failures.extend(failed.map(|(call, _)| format!("{pointer} = {change:?}: {call}")).take(1));
+            failures
+                .extend(failed.map(|(call, _)| format!("{pointer} = {change:?}: {call}")).take(1));
         }
     }
     assert!(failures.is_empty(), "{failures:#?}");
@@ -223,8 +241,16 @@ fn a_damaged_snapshot_is_refused_or_else_works() {
 /// Each call, and its HTTP status. A dropped connection counts as 500.
 fn use_everything(emulator: &Emulator) -> Vec<(&'static str, u16)> {
     let reads = [
-        "~/clusters", "~/jobs", "~/operations", "@/batches", "@/sessions", "!/rules", "!/snapshot", "/metrics",
-        "/storage/v1/b/bkt/o", "/console/projects/p/regions/us-central1/clusters/c",
+        "~/clusters",
+        "~/jobs",
+        "~/operations",
+        "@/batches",
+        "@/sessions",
+        "!/rules",
+        "!/snapshot",
+        "/metrics",
+        "/storage/v1/b/bkt/o",
+        "/console/projects/p/regions/us-central1/clusters/c",
     ];
     let writes = [
         ("/v2/entries:list", json!({"resourceNames": ["projects/p"]})),
@@ -233,9 +259,14 @@ fn use_everything(emulator: &Emulator) -> Vec<(&'static str, u16)> {
         ("!/clock:advance", json!({"duration": "2days"})),
     ];
     let status = |request: RequestBuilder| {
-        request.send().and_then(|reply| Ok((reply.status().as_u16(), reply.bytes()?).0)).unwrap_or(500)
+        request
+            .send()
+            .and_then(|reply| Ok((reply.status().as_u16(), reply.bytes()?).0))
+            .unwrap_or(500)
     };
     let reads = reads.into_iter().map(|path| (path, status(emulator.request("GET", path))));
-    let writes = writes.into_iter().map(|(path, body)| (path, status(emulator.request("POST", path).json(&body))));
+    let writes = writes
+        .into_iter()
+        .map(|(path, body)| (path, status(emulator.request("POST", path).json(&body))));
     reads.chain(writes).collect()
 }

@@ -26,8 +26,11 @@ fn content(emulator: &Emulator, name: &str) -> String {
 fn list(emulator: &Emulator, query: &str) -> String {
     let (mut names, mut token) = (Vec::new(), String::new());
     for _ in 0..100 {
-        let page = emulator.get(&format!("/storage/v1/b/bkt/o?maxResults=1&{query}&pageToken={token}")).ok();
-        let found = items(&page["items"]).iter().map(|it| &it["name"]).chain(items(&page["prefixes"]));
+        let page = emulator
+            .get(&format!("/storage/v1/b/bkt/o?maxResults=1&{query}&pageToken={token}"))
+            .ok();
+        let found =
+            items(&page["items"]).iter().map(|it| &it["name"]).chain(items(&page["prefixes"]));
         names.extend(found.map(|it| text(it).to_owned()));
         let Some(next) = page["nextPageToken"].as_str() else { return names.join(" ") };
         token = next.into();
@@ -155,7 +158,7 @@ fn listings_fold_at_the_delimiter_and_page() {
         upload(&emulator, name, "", "").ok();
     }
     let list = |query| list(&emulator, query);
-assert_eq!(list("delimiter=/"), "a.txt d/ f/ z");
+    assert_eq!(list("delimiter=/"), "a.txt d/ f/ z");
     assert_eq!(list("delimiter=/&prefix=d/"), "d/1.txt d/2.csv d/e/");
     assert_eq!(list("startOffset=d/2&endOffset=f"), "d/2.csv d/e/3.txt");
     assert_eq!(list("matchGlob=**.txt"), "a.txt d/1.txt d/e/3.txt f/4.txt");
@@ -220,13 +223,17 @@ fn a_half_sent_chunk_holds_up_neither_a_status_query_nor_its_retry() {
 #[test]
 fn names_with_the_last_character_of_unicode_page_to_an_end() {
     let emulator = with_bucket();
-    let names = ["d/\u{10ffff}", "d/\u{10ffff}\u{10ffff}x", "e\u{10ffff}", "\u{10ffff}/a", "\u{10ffff}/b"];
+    let names =
+        ["d/\u{10ffff}", "d/\u{10ffff}\u{10ffff}x", "e\u{10ffff}", "\u{10ffff}/a", "\u{10ffff}/b"];
     for name in names {
         upload(&emulator, name, "", "").ok();
     }
     assert_eq!(list(&emulator, ""), names.join(" "));
     assert_eq!(list(&emulator, "delimiter=/"), "d/ e\u{10ffff} \u{10ffff}/");
-    assert_eq!(list(&emulator, &format!("delimiter={}", escape("\u{10ffff}"))), "d/\u{10ffff} e\u{10ffff} \u{10ffff}");
+    assert_eq!(
+        list(&emulator, &format!("delimiter={}", escape("\u{10ffff}"))),
+        "d/\u{10ffff} e\u{10ffff} \u{10ffff}"
+    );
 }
 
 #[test]
