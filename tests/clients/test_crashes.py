@@ -9,17 +9,21 @@ import itertools
 import json
 import os
 import random
+import shutil
+import sqlite3
+import subprocess
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from conftest import REGION, Server
+from conftest import BINARY, REGION, ROOT, Server
 
 ROUNDS = int(os.environ.get("CRASH_ROUNDS", "3"))
 FIRST_SEED = int(os.environ.get("CRASH_SEED", "0"))
 WRITERS = 32
 WRITERS_PER_PROJECT = 8
+REPLACERS = 4
 
 
 class Place:
@@ -32,9 +36,12 @@ class Place:
         self.control = f"/_emulator/v1/projects/{name}"
         self.objects = f"/storage/v1/b/{name}/o"
 
-    def prepare(self, server):
-        server.call(f"{self.region}/clusters", {"clusterName": "shared"})
-        server.call(f"/storage/v1/b?project={self.name}", {"name": self.name})
+    def preparations(self):
+        cluster = {"clusterName": "shared", "labels": {"version": "0"}}
+        change = {("shared", "version"): "0", ("shared", "operations"): 1}
+        yield ("POST", f"{self.region}/clusters", cluster), change
+        request = "POST", f"/storage/v1/b?project={self.name}", {"name": self.name}
+        yield request, {("bucket", "exists"): True}
 
     def read(self, server):
         def listed(path, field):
@@ -47,7 +54,10 @@ class Place:
             for kind in ["clusters", "jobs", "operations"]
         }
         found["batches"] = listed(f"{self.location}/batches?pageSize", "batches")
-        names = [item["name"] for item in listed(f"{self.objects}?maxResults", "items")]
+        buckets = listed(f"/storage/v1/b?project={self.name}&maxResults", "items")
+        found["has_bucket"] = any(bucket["name"] == self.name for bucket in buckets)
+        objects = listed(f"{self.objects}?maxResults", "items") if found["has_bucket"] else []
+        names = [item["name"] for item in objects]
         found["objects"] = {name: server.download(f"gs://{self.name}/{name}") for name in names}
         return found
 
@@ -55,6 +65,7 @@ class Place:
 def facts(found):
     """What the writers can predict. A write changes up to two of these, and must do so at once."""
     result = {(name, "content"): text for name, text in found["objects"].items()}
+    result |= {("bucket", "exists"): True} if found["has_bucket"] else {}
     labelled = [(it["clusterName"], it) for it in found["clusters"]]
     labelled += [(it["reference"]["jobId"], it) for it in found["jobs"]]
     labelled += [(it["name"].split("/")[-1], it) for it in found["batches"]]
@@ -113,15 +124,21 @@ def object_story(place, name, rng):
 class Writer:
     def __init__(self, seed, number, place):
         self.rng, self.place = random.Random(f"{seed}/{number}"), place
-        self.prefix = f"w{number:02}-"
+        self.number, self.last_reply = number, None
         self.acknowledged, self.in_doubt = {}, {}
+
+    def story(self, number):
+        story = self.rng.choice([cluster_story, job_story, batch_story, object_story])
+        name = f"w{self.number:02}-{number}"
+        for request, change in story(self.place, name, self.rng):
+            yield request, {(name, key): value for key, value in change.items()}
 
     def writes(self):
         for number in itertools.count():
-            story = self.rng.choice([cluster_story, job_story, batch_story, object_story])
-            name = f"{self.prefix}{number}"
-            for request, change in story(self.place, name, self.rng):
-                yield request, {(name, key): value for key, value in change.items()}
+            yield from self.story(number)
+
+    def owns(self, name):
+        return name.startswith(f"w{self.number:02}-")
 
     def write_until_killed(self, host, on_reply):
         with closing(http.client.HTTPConnection(host, timeout=60)) as connection:
@@ -130,21 +147,45 @@ class Writer:
                 try:
                     connection.request(verb, path, json.dumps(body) if type(body) is dict else body)
                     reply = connection.getresponse()
-                    text = reply.read()
+                    self.last_reply = reply.read()
                 except (ConnectionError, http.client.IncompleteRead):
                     return
-                assert reply.status < 300, text
+                assert reply.status < 300, self.last_reply
                 self.acknowledged |= change
                 on_reply()
 
     def check(self, stored):
-        own = {key: value for key, value in stored.items() if key[0].startswith(self.prefix)}
+        own = {key: value for key, value in stored.items() if self.owns(key[0])}
         without, including = (
             {key: value for key, value in expected.items() if value is not None}
             for expected in [self.acknowledged, self.acknowledged | self.in_doubt]
         )
         if own != including:
             assert own == without
+
+
+class Replacer(Writer):
+    """Has a project to itself, which it also saves, restores and resets."""
+
+    def writes(self):
+        yield from self.place.preparations()
+        saved = None
+        for number in itertools.count():
+            yield from self.story(number)
+            nothing = dict.fromkeys(self.acknowledged)
+            match self.rng.choice(["save", "restore", "reset"]):
+                case "reset":
+                    yield ("POST", f"{self.place.control}:reset", {}), nothing
+                    yield from self.place.preparations()
+                case "restore" if saved:
+                    snapshot, then = saved
+                    yield ("PUT", f"{self.place.control}/snapshot", snapshot), nothing | then
+                case _:
+                    yield ("GET", f"{self.place.control}/snapshot", None), {}
+                    saved = self.last_reply, dict(self.acknowledged)
+
+    def owns(self, name):
+        return True
 
 
 def write_and_kill(server, writers, replies):
@@ -163,7 +204,7 @@ def write_and_kill(server, writers, replies):
 def check_that_work_finishes(server, place):
     server.call(f"{place.control}/clock:advance", {"duration": "24h"})
     found = place.read(server)
-    assert {cluster["status"]["state"] for cluster in found["clusters"]} == {"RUNNING"}
+    assert {cluster["status"]["state"] for cluster in found["clusters"]} <= {"RUNNING"}
     assert [it for it in found["operations"] if "response" not in it] == []
     assert [it for it in found["jobs"] if it["status"]["state"] != "DONE"] == []
     assert [it for it in found["batches"] if it["state"] != "SUCCEEDED"] == []
@@ -182,8 +223,12 @@ def test_a_kill_loses_nothing_acknowledged_and_leaves_nothing_half_done(tmp_path
         writers = [Writer(seed, n, places[n // WRITERS_PER_PROJECT]) for n in range(WRITERS)]
         with Server(flag) as server:
             for place in places:
-                place.prepare(server)
-            write_and_kill(server, writers, replies=random.Random(seed).randint(1, 400))
+                for (_, path, body), _ in place.preparations():
+                    server.call(path, body)
+            for number in range(WRITERS, WRITERS + REPLACERS):
+                places.append(Place(f"round-{seed}-{number}"))
+                writers.append(Replacer(seed, number, places[-1]))
+            write_and_kill(server, writers, replies=random.Random(seed).randint(1, 600))
 
         with Server(flag) as server:
             for place, before in settled.items():
@@ -195,4 +240,41 @@ def test_a_kill_loses_nothing_acknowledged_and_leaves_nothing_half_done(tmp_path
                 writer.check(stored[writer.place])
             settled = {place: check_that_work_finishes(server, place) for place in places}
             assert settled == stored
+            # The files that the kill left unused go in the background.
+            uploads = sum(key[1] == "content" for found in stored.values() for key in found)
+            assert any(len(os.listdir(tmp_path / "blobs")) == uploads for _ in range(1_000_000))
             server.process.kill()
+
+
+def test_a_kill_during_the_migration_from_format_1_loses_nothing(tmp_path):
+    fixture, copies = ROOT / "tests/emulator/stored/format-1-two-projects", 1500
+    shutil.copytree(fixture, tmp_path, dirs_exist_ok=True)
+    flag, log = f"--data-dir={tmp_path}", tmp_path / "state.sqlite-wal"
+
+    def query(statement, parameters=()):
+        with closing(sqlite3.connect(tmp_path / "state.sqlite")) as database, database:
+            return database.execute(statement, parameters).fetchall()
+
+    # Enough for the migration to outgrow SQLite's cache, and so to show in the log as it goes.
+    query(
+        """WITH RECURSIVE copy (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM copy WHERE id < ?)
+        INSERT INTO rows SELECT kind, replace(key, 'projects/b', 'projects/b' || id),
+            replace(json, 'projects/b', 'projects/b' || id)
+        FROM rows, copy WHERE key LIKE 'projects/b%' AND kind IN ('projects', 'operations')""",
+        [copies],
+    )
+    before = query("SELECT * FROM rows")
+    for size in [100_000, 2_000_000]:
+        with subprocess.Popen([BINARY, "--port=0", flag], stdout=subprocess.PIPE) as process:
+            while process.poll() is None and not (log.exists() and log.stat().st_size > size):
+                pass
+            process.kill()
+            assert process.stdout.read() == b""
+        assert query("SELECT * FROM rows") == before
+
+    with Server(flag) as server:
+        for project in ["b", "b1", f"b{copies}"]:
+            assert server.call(f"/v1/projects/{project}/regions/{REGION}/operations")["operations"]
+        jobs = f"/v1/projects/a/regions/{REGION}/jobs"
+        answered = json.loads((fixture / "answers.json").read_text())[jobs]
+        assert server.call(jobs) == answered
