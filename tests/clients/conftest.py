@@ -1,5 +1,6 @@
 """Real clients against the built binary. Each test has a project of its own."""
 
+import http.client
 import json
 import os
 import shlex
@@ -9,6 +10,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -62,6 +64,26 @@ class Server:
                 return reply.read().decode()
         except urllib.error.HTTPError:
             return None
+
+
+def connect(server):
+    """Its timeout is the cap on time: a call that hangs fails the test."""
+    return closing(http.client.HTTPConnection(server.host, timeout=30))
+
+
+def send(server, verb, path, body=None, headers=None):
+    """Returns the HTTP status and the JSON reply, of an error too."""
+    with connect(server) as connection:
+        data = json.dumps(body) if isinstance(body, dict) else body
+        connection.request(verb, path, data, headers or {})
+        reply = connection.getresponse()
+        return reply.status, json.loads(reply.read() or "{}")
+
+
+def refusal(reply):
+    status, body = reply
+    assert status == 400, body
+    return body["error"]["message"]
 
 
 class Project:

@@ -1,7 +1,5 @@
 """The server at its edges: a full or damaged disk, races, stalled clients and the stated limits."""
 
-import http.client
-import json
 import random
 import resource
 import socket
@@ -17,7 +15,7 @@ from urllib.parse import quote
 
 import grpc
 import pytest
-from conftest import BINARY, REGION, Project, Server, require
+from conftest import BINARY, REGION, Project, Server, connect, refusal, require, send
 from google.cloud import dataproc_v1
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit and namespaces")
@@ -26,26 +24,6 @@ MIB = 1 << 20
 REGIONAL = f"/v1/projects/p/regions/{REGION}"
 CLUSTERS = f"{REGIONAL}/clusters"
 UPLOAD = "/upload/storage/v1/b/bkt/o?uploadType=media&name="
-
-
-def connect(server):
-    """Its timeout is the cap on time: a call that hangs fails the test."""
-    return closing(http.client.HTTPConnection(server.host, timeout=30))
-
-
-def send(server, verb, path, body=None, headers=None):
-    """Returns the HTTP status and the JSON reply, of an error too."""
-    with connect(server) as connection:
-        data = json.dumps(body) if isinstance(body, dict) else body
-        connection.request(verb, path, data, headers or {})
-        reply = connection.getresponse()
-        return reply.status, json.loads(reply.read() or "{}")
-
-
-def refusal(reply):
-    status, body = reply
-    assert status == 400, body
-    return body["error"]["message"]
 
 
 def create_bucket(server):
