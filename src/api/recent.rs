@@ -1,8 +1,8 @@
 //! For resources that are too many to keep their replies: only those of the latest reads are kept.
 
+use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use super::{CachedMessage, Encoding, Message};
 
@@ -34,12 +34,11 @@ impl<M: Message> Recent<M> {
     }
 
     pub fn get_or_make(&self, ticket: &RecentTicket, make: impl FnOnce() -> M) -> CachedMessage<M> {
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(kept) = lock().get(ticket.0.load(Relaxed)) {
+        if let Some(kept) = self.0.lock().get(ticket.0.load(Relaxed)) {
             return kept;
         }
         let message = CachedMessage::<M>::from_protobuf(make().encode_to_vec());
-        ticket.0.store(lock().push(message.clone()), Relaxed);
+        ticket.0.store(self.0.lock().push(message.clone()), Relaxed);
         message
     }
 }

@@ -108,7 +108,11 @@ impl Engine {
             })
             .await?;
         for (project, change) in file_changes {
-            self.write(&project, Caller::default(), |txn| Ok(change.apply(txn))).await?;
+            self.write(&project, Caller::default(), |txn| {
+                change.apply(txn);
+                Ok(())
+            })
+            .await?;
         }
         Ok(value)
     }

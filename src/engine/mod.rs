@@ -192,12 +192,15 @@ impl Engine {
     }
 
     async fn remove_unused_blobs(self) {
+        let (engine, tasks) = (self.clone(), &self.0.tasks);
         if self.0.store.is_durable() {
-            _ = self.blocking(|engine| Ok(engine.0.store.sweep())).await;
+            _ = tasks.spawn_blocking(move || engine.0.store.sweep()).await;
         }
-        loop {
-            let released = FreedBlobs(self.blobs().released().await);
-            _ = self.blocking(|engine| Ok(engine.0.store.collect(released))).await;
+        while let Some(released) =
+            Some(self.blobs().released().await).filter(|_| !tasks.is_closed())
+        {
+            let engine = self.clone();
+            _ = tasks.spawn_blocking(move || engine.0.store.collect(FreedBlobs(released))).await;
         }
     }
 }

@@ -17,12 +17,14 @@ use crate::store::{Change, OUTBOX_KIND, OUTBOX_SCOPE};
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    /// By bucket, and then by URI, which puts an output's text before its end marker.
-    buckets: Mutex<BTreeMap<Arc<str>, BTreeMap<Arc<str>, Pending>>>,
+    buckets: Mutex<BTreeMap<Arc<str>, PendingByUri>>,
     last_number: AtomicU64,
     pub added: watch::Sender<()>,
     attempted: watch::Sender<()>,
 }
+
+/// That order puts an output's text before its end marker.
+type PendingByUri = BTreeMap<Arc<str>, Pending>;
 
 /// Says that a bucket (as `gs://BUCKET/`) or an object is not yet at the other server as it is here.
 #[derive(Clone, Serialize, Deserialize)]

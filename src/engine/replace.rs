@@ -112,7 +112,8 @@ impl Engine {
         world.project.clock =
             Clock::showing(snapshot.time, wall_clock(), world.project.clock.is_frozen());
         let abandon = |txn: &mut Txn| {
-            Ok(processes::abandon(txn, "A snapshot cannot hold a running process."))
+            processes::abandon(txn, "A snapshot cannot hold a running process.");
+            Ok(())
         };
         let resumed =
             without_panic(|| world.transact_in_the_past(self.inputs(&Caller::internal()), abandon));

@@ -1,10 +1,10 @@
 //! The request log. It lives in memory, and keeps each request as the protobuf that it came as.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::{Bytes, BytesMut};
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::methods::{Method, Transport};
@@ -56,7 +56,7 @@ impl RequestLog {
         request: &[u8],
         error: Option<&Status>,
     ) {
-        let mut logs = self.lock();
+        let mut logs = self.0.lock();
         let log = match logs.get_mut(project) {
             Some(log) => log,
             None => logs.entry(project.into()).or_default(),
@@ -75,7 +75,8 @@ impl RequestLog {
 
     /// Oldest first, with the number that were dropped to stay within the limits.
     pub fn of(&self, project: &str) -> (Vec<LoggedCall>, u64) {
-        self.lock()
+        self.0
+            .lock()
             .get(project)
             .map(|log| (log.entries.iter().cloned().collect(), log.dropped))
             .unwrap_or_default()
@@ -89,17 +90,13 @@ impl RequestLog {
         count: usize,
         is_wanted: impl Fn(&LoggedCall) -> bool,
     ) -> Vec<LoggedCall> {
-        let logs = self.lock();
+        let logs = self.0.lock();
         let entries = logs.get(project).into_iter().flat_map(|log| log.entries.iter().rev());
         entries.filter(|entry| is_wanted(entry)).skip(skip).take(count).cloned().collect()
     }
 
     pub fn clear(&self, project: &str) {
-        self.lock().remove(project);
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, ProjectLog>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().remove(project);
     }
 }
 
