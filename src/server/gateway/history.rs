@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use chrono::DateTime;
 use futures_util::TryStreamExt;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::api::{Code, Result, Status, StringMap};
@@ -22,15 +23,9 @@ use crate::sim::platform::storage::{Content, Object};
 #[derive(Default)]
 pub struct Summaries(Mutex<HashMap<Arc<str>, Arc<Application>>>);
 
-impl Summaries {
-    fn lock(&self) -> MutexGuard<'_, HashMap<Arc<str>, Arc<Application>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 async fn read(server: &Server, content: &Content) -> io::Result<Arc<Application>> {
     let id = content.blob().map(|blob| blob.id());
-    if let Some(known) = id.and_then(|id| server.summaries.lock().get(id).cloned()) {
+    if let Some(known) = id.and_then(|id| server.summaries.0.lock().get(id).cloned()) {
         return Ok(known);
     }
     let (mut reader, mut chunks) =
@@ -40,7 +35,7 @@ async fn read(server: &Server, content: &Content) -> io::Result<Arc<Application>
     }
     let application = Arc::new(reader.finish());
     if let Some(id) = id {
-        let mut known = server.summaries.lock();
+        let mut known = server.summaries.0.lock();
         known.retain(|id, _| server.engine.blobs().is_held(id));
         known.insert(id.clone(), application.clone());
     }
