@@ -8,6 +8,8 @@ use tempfile::TempDir;
 use crate::durability::{crash, start_in};
 use crate::support::*;
 
+/// These hold the same story: projects `a` and `b`, which share buckets and have work in flight.
+const TWO_PROJECTS: [&str; 2] = ["format-1-two-projects", "format-2"];
 const A: &str = "projects/a/regions/us-central1";
 
 fn stored(release: &str, file: &str) -> PathBuf {
@@ -81,34 +83,43 @@ fn a_directory_of_format_1_opens_whole() {
 }
 
 #[test]
-fn projects_that_shared_buckets_in_format_1_come_apart() {
-    let dir = copy_of("format-1-two-projects");
-    crash(start_in(&dir));
-    let emulator = start_in(&dir);
-    answers_as_it_did(&emulator, "format-1-two-projects", |_| true);
-    finishes_the_work_of_a(&emulator);
+fn projects_that_share_buckets_open_whole_and_apart() {
+    for release in TWO_PROJECTS {
+        let dir = copy_of(release);
+        crash(start_in(&dir));
+        let emulator = start_in(&dir);
+        answers_as_it_did(&emulator, release, |_| true);
+        finishes_the_work_of_a(&emulator);
 
-    let output_of = |project| {
-        emulator.get(&format!("projects/{project}/regions/us-central1/jobs/done")).ok()["driverOutputResourceUri"].clone()
-    };
-    let [of_a, of_b] = ["a", "b"].map(output_of);
-    emulator.post("/_emulator/v1/projects/a:reset", json!({})).ok();
-    contains(&emulator.output(&of_b), "exited with code 0");
-    assert_eq!(emulator.download(&format!("{}.000000000", text(&of_a))), None);
-    // It shares its content with an object of the bucket that the reset has removed.
-    assert_eq!(emulator.download("gs://staging/copy.py").unwrap(), b"print(1)");
+        let output_of = |project| {
+            emulator.get(&format!("projects/{project}/regions/us-central1/jobs/done")).ok()["driverOutputResourceUri"].clone()
+        };
+        let [of_a, of_b] = ["a", "b"].map(output_of);
+        emulator.post("/_emulator/v1/projects/a:reset", json!({})).ok();
+        contains(&emulator.output(&of_b), "exited with code 0");
+        assert_eq!(emulator.download(&format!("{}.000000000", text(&of_a))), None);
+        // It shares its content with an object of the bucket that the reset has removed.
+        assert_eq!(emulator.download("gs://staging/copy.py").unwrap(), b"print(1)");
+    }
 }
 
 #[test]
-fn a_snapshot_of_format_1_restores_whole() {
-    let emulator = Emulator::start();
-    let snapshot = std::fs::read(stored("format-1-two-projects", "snapshot-of-a.json")).unwrap();
-    send(emulator.request("PUT", "/_emulator/v1/projects/a/snapshot").body(snapshot)).ok();
-    let is_of_b = |path: &str| {
-        path.contains("projects/b")
-            || path.ends_with("project=b")
-            || path.contains(&project_number("b").to_string())
-    };
-    answers_as_it_did(&emulator, "format-1-two-projects", |path| !is_of_b(path));
-    finishes_the_work_of_a(&emulator);
+fn a_snapshot_restores_whole() {
+    for release in TWO_PROJECTS {
+        let emulator = Emulator::start();
+        let snapshot = std::fs::read(stored(release, "snapshot-of-a.json")).unwrap();
+        send(emulator.request("PUT", "/_emulator/v1/projects/a/snapshot").body(snapshot)).ok();
+        let is_of_b = |path: &str| {
+            path.contains("projects/b")
+                || path.ends_with("project=b")
+                || path.contains(&project_number("b").to_string())
+        };
+        // Only in format 1 does a's snapshot hold what b wrote to the buckets that they share.
+        let has_files_of_b =
+            |path: &str| ["/b/history/o", "/b/staging/o"].iter().any(|it| path.contains(it));
+        let is_missing =
+            |path: &str| is_of_b(path) || release == "format-2" && has_files_of_b(path);
+        answers_as_it_did(&emulator, release, |path| !is_missing(path));
+        finishes_the_work_of_a(&emulator);
+    }
 }
