@@ -22,7 +22,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = super::serve::runtime()?;
         let token = self.behaviour.token.clone();
         let running = runtime.block_on(self.behaviour.start(
             "127.0.0.1",

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{FalseyValueParser, NonEmptyStringValueParser};
 use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -151,8 +152,11 @@ impl Running {
 }
 
 impl Serve {
-    #[tokio::main]
-    pub async fn execute(self) -> Result<ExitCode> {
+    pub fn execute(self) -> Result<ExitCode> {
+        runtime()?.block_on(self.serve())
+    }
+
+    async fn serve(self) -> Result<ExitCode> {
         #[cfg(unix)]
         raise_file_limit();
         let interrupted = interrupted()?;
@@ -166,6 +170,12 @@ impl Serve {
         running.stop().await?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Each busy project has a thread, which may wait for work that needs another. So a cap on threads
+/// would let projects hold each other up, or stop for good.
+pub fn runtime() -> std::io::Result<Runtime> {
+    Builder::new_multi_thread().enable_all().max_blocking_threads(1 << 20).build()
 }
 
 /// Idle connections are never closed, since a pooled client would lose a call in the race. At the

@@ -213,3 +213,18 @@ fn a_bucket_that_the_storage_server_refuses_holds_up_no_other() {
     emulator.post("!:reset", json!({})).ok();
     exports(&emulator, "p");
 }
+
+#[test]
+fn hundreds_of_projects_can_reset_while_they_upload_to_one_bucket() {
+    let emulator = &Emulator::configured("buckets: [{name: bkt, objects: {seeded: x}}]", &[]);
+    let client = |number: u32| {
+        for _ in 0..3 {
+            storage::upload(emulator, &number.to_string(), "x", "").ok();
+            emulator.post(&format!("/_emulator/v1/projects/p{number}:reset"), json!({})).ok();
+        }
+    };
+    // More than the 512 threads that tokio allows by default.
+    std::thread::scope(|scope| {
+        (0..800).for_each(|number| drop(scope.spawn(move || client(number))))
+    });
+}
