@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
+use super::bug;
 use super::directory::LockedBucket;
 use super::{Engine, off_the_workers, wall_clock};
 use crate::api::{Code, Result};
@@ -83,12 +84,25 @@ impl Engine {
         .await
     }
 
-    /// Returns once the change is stored and visible.
+    /// Returns once the change is stored and visible. It goes ahead even if the future is dropped.
     pub async fn change_bucket<T: Send + 'static>(
         &self,
         name: &str,
         work: impl FnOnce(&mut BucketChange) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let (engine, name) = (self.clone(), name.to_owned());
+        let change =
+            self.0.tasks.spawn(async move { engine.change_bucket_in_turn(&name, work).await });
+        change.await.map_err(|_| bug())?
+    }
+
+    async fn change_bucket_in_turn<T: Send + 'static>(
+        &self,
+        name: &str,
+        work: impl FnOnce(&mut BucketChange) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let slot = self.0.directory.slot(name).ok_or_else(no_such_bucket)?;
+        let _turn = slot.clients_turn.lock().await;
         // Whatever waits for a project comes before the lock, since a reset takes it from that project's queue.
         let Bucket { row, files, .. } = self.bucket(name).await?;
         let now = self.world(&row.project).await?.project.clock.read(wall_clock());

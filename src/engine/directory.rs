@@ -30,6 +30,9 @@ pub(super) struct Slot {
     uploads: ArcSwapOption<Uploads>,
     loading: Mutex<()>,
     writing: Arc<tokio::sync::Mutex<()>>,
+    /// A client's change keeps this until the projects whose files it touches have it too. It cannot
+    /// keep `writing` that long, since a reset waits for that in a project's queue.
+    pub clients_turn: tokio::sync::Mutex<()>,
 }
 
 /// The right to change a bucket.
@@ -174,7 +177,13 @@ impl Directory {
         let mut entries = self.0.lock();
         edit(entries.entry(name.clone()).or_insert_with(|| {
             let uploads = ArcSwapOption::from_pointee(Uploads::default());
-            let slot = Slot { name, uploads, loading: Mutex::default(), writing: Arc::default() };
+            let slot = Slot {
+                name,
+                uploads,
+                loading: Mutex::default(),
+                writing: Arc::default(),
+                clients_turn: Default::default(),
+            };
             Listing { stored: None, users: Vec::new(), slot: slot.into() }
         }))
     }

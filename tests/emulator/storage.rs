@@ -240,9 +240,9 @@ fn names_with_the_last_character_of_unicode_page_to_an_end() {
 fn a_jobs_output_is_an_object_like_any_other_and_outlives_the_job() {
     let emulator = with_bucket();
     emulator.create_cluster("c", json!({"configBucket": "bkt"}));
-    let base = emulator.submit("j", json!({})).ok()["driverOutputResourceUri"].clone();
+    let name = submit_for_output(&emulator, "j", json!({}));
+    let base = emulator.job("j")["driverOutputResourceUri"].clone();
     let output = emulator.output(&base);
-    let name = format!("{}.000000000", text(&base).strip_prefix("gs://bkt/").unwrap());
     let path = format!("/storage/v1/b/bkt/o/{}", escape(&name));
     emulator.patch(&path, json!({"metadata": {"seen": "yes"}})).ok();
     emulator.post(&format!("{path}/copyTo/b/bkt/o/copy"), json!({})).ok();
@@ -255,4 +255,29 @@ fn a_jobs_output_is_an_object_like_any_other_and_outlives_the_job() {
     emulator.delete(&path).ok();
     assert_eq!(emulator.get(&path).http, 404);
     assert_eq!(content(&emulator, "copy"), output);
+}
+
+/// The name in `bkt` of the first part of a job's output.
+fn submit_for_output(emulator: &Emulator, id: &str, extra: Value) -> String {
+    let job = emulator.submit(id, extra).ok();
+    format!(
+        "{}.000000000",
+        text(&job["driverOutputResourceUri"]).strip_prefix("gs://bkt/").unwrap()
+    )
+}
+
+#[test]
+fn of_racing_conditional_changes_to_a_jobs_output_one_succeeds() {
+    let emulator = &with_bucket();
+    emulator.create_cluster("c", json!({"configBucket": "bkt"}));
+    for _ in 0..5 {
+        let name = escape(&submit_for_output(emulator, "", json!({})));
+        let path = &format!("/storage/v1/b/bkt/o/{name}?ifMetagenerationMatch=1");
+        let patch = || emulator.patch(path, json!({"metadata": {"a": "b"}})).http;
+        let mut replies = std::thread::scope(|scope| {
+            [(); 8].map(|()| scope.spawn(patch)).map(|it| it.join().unwrap())
+        });
+        replies.sort();
+        assert_eq!(replies, [200, 412, 412, 412, 412, 412, 412, 412]);
+    }
 }
