@@ -281,3 +281,32 @@ fn of_racing_conditional_changes_to_a_jobs_output_one_succeeds() {
         assert_eq!(replies, [200, 412, 412, 412, 412, 412, 412, 412]);
     }
 }
+
+#[test]
+fn the_last_to_write_wins_between_a_client_and_a_job() {
+    let emulator = with_bucket();
+    emulator.create_cluster("c", json!({"configBucket": "bkt"}));
+    let name = submit_for_output(&emulator, "j", lasting("forever"));
+    upload(&emulator, &name, "mine", "").ok();
+    assert_eq!(content(&emulator, &name), "mine");
+    emulator.post("!/jobs/j:finish", json!({"output": "the result"})).ok();
+    contains(&content(&emulator, &name), "the result");
+    assert_eq!(list(&emulator, &format!("prefix={}", escape(&name))), name);
+}
+
+#[test]
+fn generations_grow_under_a_frozen_clock() {
+    let emulator = with_bucket().freeze();
+    let generation = |object: Value| text(&object["generation"]).parse::<i64>().unwrap();
+    let first = generation(upload(&emulator, "o", "1", "").ok());
+    emulator.delete("/storage/v1/b/bkt/o/o").ok();
+    emulator.delete("/storage/v1/b/bkt").ok();
+    emulator.post("/storage/v1/b?project=p", json!({"name": "bkt"})).ok();
+    assert!(generation(upload(&emulator, "o", "2", "").ok()) > first);
+
+    emulator.create_cluster("c", json!({"configBucket": "bkt"}));
+    let name = submit_for_output(&emulator, "j", json!({}));
+    let of_output =
+        generation(emulator.get(&format!("/storage/v1/b/bkt/o/{}", escape(&name))).ok());
+    assert!(generation(upload(&emulator, &name, "3", "").ok()) > of_output);
+}

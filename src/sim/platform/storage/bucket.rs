@@ -1,4 +1,5 @@
-//! A bucket as its readers see it: its uploads, over the files of every project that writes to it.
+//! A bucket as its readers see it: its uploads, and the files of every project that writes to it.
+//! An upload deletes the file of its name, so where there are both, the file is the newer.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -44,8 +45,11 @@ pub struct ListingQuery<'a> {
 impl Bucket {
     pub fn find(&self, name: &str) -> Option<Object> {
         let uri = self.row.uri_of(name);
-        let files = || self.files.iter().filter_map(|files| files.find(&uri)).max_by_key(recency);
-        self.uploads.objects.find(&uri).cloned().or_else(files)
+        self.file_at(&uri).or_else(|| self.uploads.objects.find(&uri).cloned())
+    }
+
+    pub(super) fn file_at(&self, uri: &str) -> Option<Object> {
+        self.files.iter().filter_map(|files| files.find(uri)).max_by_key(recency)
     }
 
     pub fn object(&self, name: &str) -> Result<Object> {
@@ -87,12 +91,10 @@ impl Bucket {
                 .by_age
                 .newest_in(&directory)
                 .filter_map(|uri| self.uploads.objects.find(uri));
-            objects.extend(uploads.take(limit).cloned());
+            objects
+                .extend(uploads.filter(|it| self.file_at(&it.uri).is_none()).take(limit).cloned());
             for files in &self.files {
-                let shown = files
-                    .newest_in(&directory)
-                    .filter(|it| self.uploads.objects.find(&it.uri).is_none());
-                objects.extend(shown.take(limit));
+                objects.extend(files.newest_in(&directory).take(limit));
             }
         }
         objects.sort_by_key(|object| Reverse(object.generation));
@@ -137,7 +139,7 @@ impl Bucket {
         let files = files.kmerge_by(|a, b| (&a.uri, recency(b)) < (&b.uri, recency(a)));
         uploads
             .cloned()
-            .merge_by(files, |upload, file| upload.uri <= file.uri)
+            .merge_by(files, |upload, file| upload.uri < file.uri)
             .dedup_by(|a, b| a.uri == b.uri)
     }
 }

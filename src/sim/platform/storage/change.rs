@@ -43,9 +43,11 @@ impl BucketChange {
         content: Content,
         attributes: Option<Arc<Attributes>>,
     ) -> Object {
+        let replaced = self.bucket.find(name).map_or(0, |it| it.generation);
         self.delete(name);
+        let floor = self.now.micros().max(replaced).max(self.bucket.uploads.deleted_generation);
         let row = &mut self.bucket.row;
-        row.last_generation = self.now.micros().max(row.last_generation).saturating_add(1);
+        row.last_generation = floor.max(row.last_generation).saturating_add(1);
         let object = Object {
             attributes,
             ..Object::new(row.uri_of(name), row.last_generation, self.now, content)
@@ -58,9 +60,9 @@ impl BucketChange {
     pub fn patch(&mut self, object: Object, attributes: Option<Arc<Attributes>>) -> Object {
         let patches = object.patches.saturating_add(1);
         let object = Object { attributes: attributes.clone(), patches, ..object };
-        match self.bucket.uploads.objects.find(&object.uri) {
-            Some(_) => self.bucket.uploads.put(object.clone()),
-            None => self.edit_files(&object.uri, |_| Edit::Patched {
+        match self.bucket.file_at(&object.uri) {
+            None => self.bucket.uploads.put(object.clone()),
+            Some(_) => self.edit_files(&object.uri, |_| Edit::Patched {
                 attributes: attributes.clone(),
                 patches,
             }),
@@ -103,7 +105,10 @@ impl BucketChange {
     }
 
     pub fn finish(self) -> (Uploads, BTreeMap<Arc<str>, FileChange>) {
-        let Bucket { row, uploads, .. } = self.bucket;
+        let Bucket { row, mut uploads, .. } = self.bucket;
+        if self.is_deleted {
+            uploads.deleted_generation = uploads.deleted_generation.max(row.last_generation);
+        }
         (Uploads { row: (!self.is_deleted).then_some(row), ..uploads }, self.file_changes)
     }
 

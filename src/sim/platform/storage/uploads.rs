@@ -56,6 +56,8 @@ pub struct Uploads {
     pub objects: Table<Object>,
     pub blobs: BlobCounts,
     pub(super) by_age: ByAge,
+    /// The last one of a deleted bucket of this name, which a frozen clock would give again.
+    pub(super) deleted_generation: i64,
 }
 
 impl Uploads {
