@@ -295,3 +295,15 @@ fn clusters_made_at_one_instant_keep_their_event_logs_apart() {
     }
     assert_eq!(items(&applications(&emulator, "")).len(), 2);
 }
+
+#[test]
+fn a_job_outside_yarn_shows_once_however_often_it_restarts() {
+    let emulator = Emulator::start();
+    emulator.create_cluster("phs", json!({}));
+    let job = json!({
+        "placement": {"clusterName": "phs"}, "labels": {"emulator-outcome": "fail"},
+        "scheduling": {"maxFailuresTotal": 3}, "sparkJob": {"properties": {"spark.master": "local"}},
+    });
+    emulator.submit("j", job).ok();
+    assert_eq!(items(&applications(&emulator, "")).len(), 1);
+}

@@ -203,7 +203,9 @@ pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Resu
     {
         processes::start(txn, Workload::Job(row.name.clone()), submission, event_log.is_some());
     }
-    row.attempt_mut().event_log = event_log.and_then(|it| it.open(txn, row.is_real()));
+    if let Some(log) = event_log.and_then(|it| it.open(txn, row.is_real())) {
+        row.keep_event_log(log);
+    }
     if let Some(output) = &output {
         row.print(txn, Printed::Scripted(output));
     }

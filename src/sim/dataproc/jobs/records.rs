@@ -8,7 +8,7 @@ use super::present::output_uri;
 use super::{Attempt, JobRow};
 use crate::api::v1::yarn_application::State;
 use crate::sim::dataproc::clusters::archives::{FLINK, MAPREDUCE, YARN_LOGS};
-use crate::sim::dataproc::spark::EventLogSettings;
+use crate::sim::dataproc::spark::{EventLog, EventLogSettings};
 use crate::sim::kernel::Blob;
 use crate::sim::platform::program::Framework;
 use crate::sim::platform::storage::{self, Content, FileRow, FileSource, Object, Output};
@@ -45,6 +45,13 @@ impl JobRow {
             Some(application) => self.host.cluster.application_id(application.number),
             None => format!("spark-{}", self.uuid),
         }
+    }
+
+    /// Attempts outside YARN share one id, so the log of each replaces that of the last.
+    pub(super) fn keep_event_log(&mut self, log: EventLog) {
+        let outside_yarn = self.attempts.iter_mut().filter(|it| it.application.is_none());
+        outside_yarn.for_each(|attempt| attempt.event_log = None);
+        self.attempt_mut().event_log = Some(log);
     }
 
     fn event_log_object(&self, attempt: &Attempt) -> Option<Object> {
@@ -88,7 +95,7 @@ pub(super) fn close_attempt(
     if let Some(started) = job.run().started
         && let Some(settings) = event_log_settings(txn, job)
     {
-        job.attempt_mut().event_log = Some(settings.close(txn, started, job.is_real(), recorded));
+        job.keep_event_log(settings.close(txn, started, job.is_real(), recorded));
     }
     write_records(txn, job, state);
 }
