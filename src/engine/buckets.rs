@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
-use super::bug;
 use super::directory::LockedBucket;
-use super::{Engine, off_the_workers, wall_clock};
+use super::{Engine, bug, off_the_workers, wall_clock};
 use crate::api::{Code, Result};
 use crate::sim::platform::storage::{
     Attributes, Bucket, BucketChange, BucketRow, FileIndex, Object, Uploads, check_bucket_name,
     no_such_bucket, split_uri,
 };
-use crate::sim::seeds::SeededBucket;
 use crate::sim::{Caller, World};
 use crate::store::bucket_scope;
 
@@ -132,20 +130,14 @@ impl Engine {
     }
 
     /// Gives a project the buckets that the config has for it.
-    pub(super) fn plant_buckets(&self, world: &World, is_reset: bool) -> Result<()> {
+    pub(super) fn plant_buckets(&self, world: &World) -> Result<()> {
         let now = world.project.clock.read(wall_clock());
-        for seed in self.0.seeds.buckets_of(&world.project.id, is_reset) {
-            let SeededBucket { name, project, objects } = seed?;
-            let locked = Handle::current().block_on(self.0.directory.lock(&name));
+        for seed in self.0.seeds.buckets_of(&world.project.id, false) {
+            let seed = seed?;
+            let locked = Handle::current().block_on(self.0.directory.lock(&seed.name));
             let before = locked.slot.uploads(&self.0.store)?;
-            let created = before.row.clone().filter(|row| !row.is_presumed);
-            let row =
-                created.unwrap_or_else(|| BucketRow::new(&name, project, now, Attributes::new()));
-            let uploads = Uploads::clone(&before).with_row(row);
-            let row = uploads.row.clone().expect("it was just given one");
-            let mut change = BucketChange::new(Bucket { row, uploads, files: Vec::new() }, now);
-            change.seed(objects);
-            self.commit_bucket(&locked, &world.project.id, before, change.finish().0)?;
+            let after = seed.planted_in(Uploads::clone(&before), now);
+            self.commit_bucket(&locked, &world.project.id, before, after)?;
         }
         Ok(())
     }

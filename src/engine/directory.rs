@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
+use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
-use crate::api::{Result, Time};
+use crate::api::Result;
 use crate::sim::World;
 use crate::sim::platform::storage::{BucketRow, BucketUseRow, Uploads};
 use crate::store::{Store, bucket_scope};
@@ -18,8 +19,8 @@ pub(super) struct Directory(Mutex<BTreeMap<Arc<str>, Listing>>);
 
 struct Listing {
     stored: Option<BucketRow>,
-    /// The projects whose workloads write to it, and since when. The first comes first.
-    users: Vec<(Arc<str>, Time)>,
+    /// The projects whose workloads write to it, in the order in which they came.
+    users: Vec<(Arc<str>, BucketUseRow)>,
     slot: Arc<Slot>,
 }
 
@@ -42,27 +43,24 @@ pub(super) struct LockedBucket {
 }
 
 impl Listing {
+    /// Its owner is the project that created it. One that nobody created passes from user to user.
     fn row(&self) -> Option<BucketRow> {
-        let presumed = || {
-            self.users
-                .first()
-                .map(|(project, since)| BucketRow::presumed(&self.slot.name, project, *since))
-        };
-        self.stored.clone().or_else(presumed)
+        match (self.stored.clone(), self.users.first()) {
+            (Some(mut row), Some((first, _)))
+                if row.is_presumed && !self.is_used_by(&row.project) =>
+            {
+                row.project = first.clone();
+                Some(row)
+            }
+            (None, Some((first, usage))) => {
+                Some(BucketRow::presumed(&self.slot.name, first, usage.since))
+            }
+            (stored, _) => stored,
+        }
     }
 
     fn is_used_by(&self, project: &str) -> bool {
         self.users.iter().any(|(user, _)| **user == *project)
-    }
-
-    /// A bucket goes with the project that created it. One that nobody created goes with its last user.
-    fn goes_with(&self, project: &str) -> bool {
-        self.stored.as_ref().is_some_and(|row| match &self.users[..] {
-            _ if !row.is_presumed => *row.project == *project,
-            [] => *row.project == *project,
-            [(only, _)] => **only == *project,
-            _ => false,
-        })
     }
 }
 
@@ -78,39 +76,25 @@ impl Directory {
         self.0.lock().get(name)?.row()
     }
 
-    /// In the order of their names.
+    /// The buckets that `project` owns, in the order of their names.
     pub fn rows_of(&self, project: &str) -> Vec<BucketRow> {
-        let owner = |entry: &Listing| {
-            entry
-                .stored
-                .as_ref()
-                .map(|row| row.project.clone())
-                .or_else(|| Some(entry.users.first()?.0.clone()))
+        let may_own = |entry: &&Listing| {
+            entry.is_used_by(project)
+                || entry.stored.as_ref().is_some_and(|row| *row.project == *project)
         };
-        self.0
-            .lock()
-            .values()
-            .filter(|entry| owner(entry).as_deref() == Some(project))
-            .filter_map(Listing::row)
-            .collect()
+        let rows = self.0.lock().values().filter(may_own).filter_map(Listing::row).collect_vec();
+        rows.into_iter().filter(|row| *row.project == *project).collect()
     }
 
     pub fn is_used_by(&self, name: &str, project: &str) -> bool {
         self.0.lock().get(name).is_some_and(|entry| entry.is_used_by(project))
     }
 
-    /// Whether a reset of `project` removes the bucket's uploads.
-    pub fn goes_with(&self, name: &str, project: &str) -> bool {
-        self.0.lock().get(name).is_some_and(|entry| entry.goes_with(project))
-    }
-
-    pub fn names_going_with(&self, project: &str) -> Vec<Arc<str>> {
+    pub fn has_other_users(&self, name: &str, project: &str) -> bool {
         self.0
             .lock()
-            .iter()
-            .filter(|(_, entry)| entry.goes_with(project))
-            .map(|(name, _)| name.clone())
-            .collect()
+            .get(name)
+            .is_some_and(|entry| entry.users.iter().any(|(user, _)| **user != *project))
     }
 
     pub fn slot(&self, name: &str) -> Option<Arc<Slot>> {
@@ -143,7 +127,8 @@ impl Directory {
     pub fn add_user(&self, project: &Arc<str>, row: &BucketUseRow) {
         self.edit(&row.bucket, |entry| {
             if !entry.is_used_by(project) {
-                entry.users.push((project.clone(), row.since));
+                entry.users.push((project.clone(), row.clone()));
+                entry.users.sort_by_key(|(_, usage)| usage.arrived);
             }
         });
     }

@@ -1,7 +1,7 @@
 //! Replacing a whole project, with nothing or with a snapshot. It is a swap: the old world is not
 //! loaded or run, so no state that it can be in stands in the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,7 +17,7 @@ use super::{Engine, off_the_workers, shutting_down, wall_clock};
 use crate::api::{Result, Status, Time};
 use crate::sim::dataproc::spark::processes;
 use crate::sim::kernel::{Clock, ProjectRow, Record};
-use crate::sim::platform::storage::{self, Uploads};
+use crate::sim::platform::storage::{self, BucketRow, Uploads};
 use crate::sim::{Caller, Txn, World};
 use crate::store::{FreedBlobs, bucket_scope};
 
@@ -45,12 +45,13 @@ struct Replacement {
 impl Engine {
     pub async fn snapshot(&self, project: &str) -> Result<Snapshot> {
         let world = self.world(project).await?;
-        let slots =
-            self.buckets_of(project).into_iter().filter_map(|row| self.0.directory.slot(&row.name));
-        let mut buckets: Vec<_> = off_the_workers(|| {
-            slots.map(|slot| slot.uploads(&self.0.store).map(Arc::unwrap_or_clone)).try_collect()
+        let with_uploads = |row: BucketRow| {
+            let uploads = self.0.directory.slot(&row.name).map(|slot| slot.uploads(&self.0.store));
+            Ok(Arc::unwrap_or_clone(uploads.transpose()?.unwrap_or_default()).with_row(row))
+        };
+        let buckets = off_the_workers(|| {
+            self.buckets_of(project).into_iter().map(with_uploads).collect::<Result<_>>()
         })?;
-        buckets.retain(|uploads: &Uploads| uploads.row.is_some());
         Ok(Snapshot { time: world.project.clock.read(wall_clock()), world, buckets })
     }
 
@@ -79,11 +80,14 @@ impl Engine {
         let was_large = project.published().is_some_and(|old| old.project.last_serial() > LARGE);
         let (world, buckets) = match snapshot {
             Some(snapshot) => (self.resume(&snapshot)?, snapshot.buckets),
-            None => (self.empty_world(&project.id), Vec::new()),
+            None => {
+                let empty = self.empty_world(&project.id);
+                (self.brought_up_to_date(&empty)?.unwrap_or(empty), Vec::new())
+            }
         };
         // The other storage server has copies of the old files, which have to be named to be removed.
         let old = self.settings().storage_endpoint.as_ref().and_then(|_| self.load(project).ok());
-        let buckets = self.plan_buckets(&project.id, buckets)?;
+        let buckets = self.plan_buckets(&world, buckets, is_reset)?;
         let exports = self.exports(&project.id, || {
             let mut uris = storage::changed_uris(&old.unwrap_or_default(), &world);
             uris.extend(buckets.iter().flat_map(|it| it.after.changed_uris(&it.before)));
@@ -94,7 +98,7 @@ impl Engine {
         project.may_be_stored.store(true, Relaxed);
         self.0.directory.replace_uses(&world);
         buckets.into_iter().for_each(|it| self.0.directory.publish(&it.locked, it.after));
-        let opened = self.open(project, world, is_reset).inspect_err(|_| project.publish(None));
+        self.publish(project, world);
         project.forget_files();
         self.0.outbox.add(exports);
         self.0.store.collect(freed);
@@ -102,7 +106,7 @@ impl Engine {
             // The allocator would keep the old world's pages until it next needed some.
             mimalloc::collect(true);
         }
-        opened.map(drop)
+        Ok(())
     }
 
     /// The snapshot's world as it goes on here.
@@ -122,38 +126,60 @@ impl Engine {
         })
     }
 
-    /// Locks the buckets that go with the project and those in `restored`, and says what each becomes.
-    fn plan_buckets(&self, project: &str, restored: Vec<Uploads>) -> Result<Vec<Replacement>> {
-        let directory = &self.0.directory;
-        // In the order of their names, so that two replacements cannot wait for each other.
-        let mut wanted: BTreeMap<_, _> = directory
-            .names_going_with(project)
+    /// Locks the project's buckets and those that come with its new `world`, and says what each becomes.
+    fn plan_buckets(
+        &self,
+        world: &World,
+        restored: Vec<Uploads>,
+        is_reset: bool,
+    ) -> Result<Vec<Replacement>> {
+        let project = &*world.project.id;
+        let mut restored: BTreeMap<_, _> = restored
             .into_iter()
-            .map(|name| (name, Uploads::default()))
+            .filter_map(|it| Some((it.row.as_ref()?.name.clone(), it)))
             .collect();
-        wanted.extend(
-            restored.into_iter().filter_map(|it| Some((it.row.as_ref()?.name.clone(), it))),
+        let seeds: Vec<_> =
+            self.0.seeds.buckets_of(project, true).filter(|_| is_reset).try_collect()?;
+        // In the order of their names, so that two replacements cannot wait for each other.
+        let mut names: BTreeSet<_> =
+            self.buckets_of(project).into_iter().map(|row| row.name).collect();
+        names.extend(
+            restored.keys().cloned().chain(seeds.iter().map(|seed| seed.name.as_str().into())),
         );
-        let plan = |(name, restored): (Arc<str>, Uploads)| {
-            let locked = Handle::current().block_on(directory.lock(&name));
-            if directory.goes_with(&name, project) {
+
+        let now = world.project.clock.read(wall_clock());
+        let plan = |name: Arc<str>| {
+            let locked = Handle::current().block_on(self.0.directory.lock(&name));
+            let restored = restored.remove(&name);
+            // A snapshot that uses a bucket and lacks it was made while another project owned it.
+            let was_anothers =
+                !is_reset && restored.is_none() && world.bucket_uses.find(&name).is_some();
+            let is_cleared = !was_anothers && self.goes_with(&name, project, is_reset);
+            let (before, after) = if is_cleared {
                 let exported = self
                     .settings()
                     .storage_endpoint
                     .as_ref()
                     .and_then(|_| locked.slot.uploads(&self.0.store).ok());
-                return Ok(Replacement {
-                    locked,
-                    is_cleared: true,
-                    before: exported.unwrap_or_default(),
-                    after: restored,
-                });
-            }
-            let before = locked.slot.uploads(&self.0.store)?;
-            let after = merge(&before, restored)?;
-            Ok(Replacement { locked, is_cleared: false, before, after })
+                (exported.unwrap_or_default(), restored.unwrap_or_default())
+            } else {
+                let before = locked.slot.uploads(&self.0.store)?;
+                (before.clone(), merge(&before, restored.unwrap_or_default())?)
+            };
+            let own_seeds = seeds.iter().filter(|seed| *seed.name == *name);
+            let after = own_seeds.fold(after, |uploads, seed| seed.planted_in(uploads, now));
+            Ok(Replacement { locked, is_cleared, before, after })
         };
-        wanted.into_iter().map(plan).collect()
+        names.into_iter().map(plan).collect()
+    }
+
+    /// A bucket goes with its owner, unless other projects use it. A reset takes one that its
+    /// project created even then, so that the next test can create it again.
+    fn goes_with(&self, bucket: &str, project: &str, is_reset: bool) -> bool {
+        let own = self.0.directory.row(bucket).filter(|row| *row.project == *project);
+        own.is_some_and(|row| {
+            is_reset && !row.is_presumed || !self.0.directory.has_other_users(bucket, project)
+        })
     }
 
     fn commit_replacement(
@@ -192,13 +218,15 @@ fn merge(present: &Uploads, restored: Uploads) -> Result<Uploads> {
     let (Some(here), Some(there)) = (&present.row, &restored.row) else {
         return Ok(if present.row.is_some() { present.clone() } else { restored });
     };
-    if !here.is_presumed && !there.is_presumed {
+    if !here.is_presumed && !there.is_presumed && here.project != there.project {
         let (name, owner) = (&here.name, &here.project);
         return Err(Status::precondition(format!(
             "The snapshot has the bucket '{name}', which here belongs to project '{owner}'."
         )));
     }
-    let mut merged = present.clone().with_row(if there.is_presumed { here } else { there }.clone());
+    let mut merged = present
+        .clone()
+        .with_row(if here.is_presumed && !there.is_presumed { there } else { here }.clone());
     merged.fill_from(&restored);
     Ok(merged)
 }

@@ -34,22 +34,28 @@ impl Engine {
     pub(super) fn load(&self, project: &Project) -> Result<Arc<World>> {
         match project.published() {
             Some(world) => Ok(world),
-            None => self.open(project, self.read_stored(project)?, false),
+            None => self.open(project, self.read_stored(project)?),
         }
     }
 
     /// Publishes a world that the store has, after what came due while it lay there, and with its seeds.
-    pub(super) fn open(
-        &self,
-        project: &Project,
-        stored: World,
-        is_reset: bool,
-    ) -> Result<Arc<World>> {
+    fn open(&self, project: &Project, stored: World) -> Result<Arc<World>> {
+        let Some(world) = self.brought_up_to_date(&stored)? else {
+            return Ok(self.publish(project, stored));
+        };
+        if world.project.seeded != stored.project.seeded {
+            self.plant_buckets(&world)?;
+        }
+        self.commit(project, &stored, world).map(|(world, _)| world)
+    }
+
+    /// `None` if it is up to date already.
+    pub(super) fn brought_up_to_date(&self, stored: &World) -> Result<Option<World>> {
         let (seeds, caller) = (&self.0.seeds, Caller::internal());
         let needs_seeds = stored.project.seeded != seeds.digest;
         let is_due = stored.next_alarm().is_some_and(|alarm| alarm <= wall_clock());
         if !needs_seeds && !is_due && stored.processes.is_empty() {
-            return Ok(self.publish(project, stored));
+            return Ok(None);
         }
         let (world, ()) = without_panic(|| {
             stored.transact_in_the_past(self.inputs(&caller), |txn| {
@@ -59,10 +65,7 @@ impl Engine {
                 if needs_seeds { seeds.plant(txn) } else { Ok(()) }
             })
         })?;
-        if needs_seeds {
-            self.plant_buckets(&world, is_reset)?;
-        }
-        self.commit(project, &stored, world).map(|(world, _)| world)
+        Ok(Some(world))
     }
 
     /// Applies `writes` as one commit. Each is a transaction of its own, and can fail alone.

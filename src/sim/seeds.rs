@@ -14,7 +14,9 @@ use crate::sim::dataproc::{clusters, policies, workflows};
 use crate::sim::kernel::Clock;
 use crate::sim::platform::quotas::{self, Quotas};
 use crate::sim::platform::rules::{self, Rule};
-use crate::sim::platform::storage::{self, Content};
+use crate::sim::platform::storage::{
+    self, Attributes, Bucket, BucketChange, BucketRow, Content, Uploads,
+};
 use crate::sim::settings::SeededBuckets;
 use crate::sim::{Txn, World};
 
@@ -56,6 +58,20 @@ pub struct SeededBucket<'a> {
     /// The project that owns it, unless it exists already.
     pub project: &'a str,
     pub objects: &'a [(String, Content)],
+}
+
+impl SeededBucket<'_> {
+    pub fn planted_in(&self, uploads: Uploads, now: Time) -> Uploads {
+        let created = uploads.row.clone().filter(|row| !row.is_presumed);
+        let uploads =
+            uploads.with_row(created.unwrap_or_else(|| {
+                BucketRow::new(&self.name, self.project, now, Attributes::new())
+            }));
+        let row = uploads.row.clone().expect("it was just given one");
+        let mut change = BucketChange::new(Bucket { row, uploads, files: Vec::new() }, now);
+        change.seed(self.objects);
+        change.finish().0
+    }
 }
 
 impl Seeds {

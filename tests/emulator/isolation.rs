@@ -228,3 +228,60 @@ fn hundreds_of_projects_can_reset_while_they_upload_to_one_bucket() {
         (0..800).for_each(|number| drop(scope.spawn(move || client(number))))
     });
 }
+
+#[test]
+fn a_restore_loses_no_upload_in_a_bucket_that_is_or_was_shared() {
+    for is_created in [false, true] {
+        let emulator = Emulator::start();
+        if is_created {
+            emulator.post("/storage/v1/b?project=p", json!({"name": "bkt"})).ok();
+        }
+        for project in ["p", "q"] {
+            create_cluster_in(&emulator, project, json!({"configBucket": "bkt"}));
+        }
+        let restores_and_keeps = |path: &str, snapshot: Value| {
+            emulator.put(path, snapshot).ok();
+            assert_eq!(emulator.download("gs://bkt/main.py").unwrap(), b"code");
+        };
+        let of_q = "/_emulator/v1/projects/q/snapshot";
+        let [early_p, early_q] = ["!/snapshot", of_q].map(|path| emulator.get(path).ok());
+        storage::upload(&emulator, "main.py", "code", "").ok();
+        restores_and_keeps("!/snapshot", early_p);
+        if !is_created {
+            emulator.post("!:reset", json!({})).ok();
+            restores_and_keeps(of_q, emulator.get(of_q).ok());
+            restores_and_keeps(of_q, early_q);
+        }
+    }
+}
+
+#[test]
+fn a_bucket_that_nobody_created_stays_with_its_first_user_across_a_restart() {
+    let dir = TempDir::new().unwrap();
+    let emulator = start_in(&dir);
+    for project in ["z", "a"] {
+        create_cluster_in(&emulator, project, json!({"configBucket": "bkt", "tempBucket": "bkt"}));
+    }
+    emulator
+        .put(
+            "/_emulator/v1/projects/a/snapshot",
+            emulator.get("/_emulator/v1/projects/a/snapshot").ok(),
+        )
+        .ok();
+    crash(emulator);
+    has(&start_in(&dir).get("/storage/v1/b?project=z").ok(), json!({"items": [{"name": "bkt"}]}));
+}
+
+#[test]
+fn a_seeded_bucket_is_there_throughout_a_reset() {
+    let emulator =
+        &Emulator::configured("buckets: [{name: '{project}-data', objects: {f: x}}]", &[]);
+    emulator.get("~/clusters").ok();
+    std::thread::scope(|scope| {
+        let resets =
+            scope.spawn(|| (0..200).for_each(|_| drop(emulator.post("!:reset", json!({})).ok())));
+        while !resets.is_finished() {
+            assert_eq!(emulator.download("gs://p-data/f").unwrap(), b"x");
+        }
+    });
+}

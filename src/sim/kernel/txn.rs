@@ -49,7 +49,7 @@ pub struct Txn<'a> {
     pub settings: &'a Settings,
     pub caller: &'a Caller,
     pub neighbours: &'a dyn Neighbours,
-    wall: Time,
+    pub wall: Time,
     is_seeding: bool,
     /// A collection, and the first row that was stored in it.
     watched: Option<(String, Option<Arc<str>>)>,

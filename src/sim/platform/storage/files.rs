@@ -78,6 +78,9 @@ impl FileSource for FileRow {
 pub struct BucketUseRow {
     pub bucket: Arc<str>,
     pub since: Time,
+    /// The same on the machine's clock, which orders the projects that share the bucket.
+    #[serde(default)]
+    pub arrived: Time,
 }
 
 impl BucketUseRow {
@@ -137,7 +140,7 @@ pub fn new_generation(txn: &mut Txn) -> i64 {
 
 pub fn use_bucket(txn: &mut Txn, bucket: &str) {
     if txn.bucket_uses.find(bucket).is_none() {
-        txn.put(BucketUseRow { bucket: bucket.into(), since: txn.now() });
+        txn.put(BucketUseRow { bucket: bucket.into(), since: txn.now(), arrived: txn.wall });
     }
 }
 
