@@ -162,16 +162,18 @@ impl Engine {
     /// Returns the projects that have the present seeds.
     fn read_overview(&self) -> Result<BTreeSet<String>> {
         let mut seeded = BTreeSet::new();
+        let mut alarms = Vec::new();
         for record in self.0.store.overview()? {
             let read = match record.kind() {
                 ProjectRow::KIND => {
-                    self.add_project(record.scope(), true);
-                    let row = serde_json::from_str::<ProjectRow>(record.json());
+                    let project = self.add_project(record.scope(), true);
                     // If the row is damaged, only its own project is to suffer, when it is loaded.
-                    seeded.extend(
-                        row.is_ok_and(|it| it.seeded == self.0.seeds.digest)
-                            .then(|| record.scope().into()),
-                    );
+                    if let Ok(row) = serde_json::from_str::<ProjectRow>(record.json()) {
+                        seeded.extend(
+                            (row.seeded == self.0.seeds.digest).then(|| row.id.to_string()),
+                        );
+                        alarms.push((project, row.next_alarm()));
+                    }
                     Ok(())
                 }
                 BucketRow::KIND => {
@@ -188,6 +190,8 @@ impl Engine {
                 ))
             })?;
         }
+        // Last, since a project that wakes needs to know of the buckets.
+        alarms.into_iter().for_each(|(project, time)| self.set_alarm(&project, time));
         Ok(seeded)
     }
 

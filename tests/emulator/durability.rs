@@ -221,3 +221,21 @@ fn time_goes_on_when_the_machines_clock_is_set_back() {
     let times = [5000, 1000, 1200].map(|seconds| project.at(seconds, |txn| Ok(txn.now())).0);
     assert_eq!(times.map(|time| time.micros() / 1_000_000), [5000, 5000, 5200]);
 }
+
+#[test]
+fn after_a_restart_work_goes_on_in_a_project_that_nobody_calls() {
+    let dir = TempDir::new().unwrap();
+    let emulator = start_in(&dir);
+    emulator.post("/storage/v1/b?project=other", json!({"name": "logs"})).ok();
+    emulator.create_driver_cluster(1, json!({}));
+    emulator.submit("first", driver(2048, 4, "300ms")).ok();
+    let mut queued = driver(2048, 4, "0s");
+    queued["sparkJob"] = json!({"properties": {"spark.eventLog.dir": "gs://logs/events"}});
+    emulator.submit("queued", queued).ok();
+    crash(emulator);
+
+    let emulator = start_in(&dir);
+    assert!(
+        (0..100_000).any(|_| items(&emulator.get("/storage/v1/b/logs/o").ok()["items"]).len() == 1)
+    );
+}

@@ -13,6 +13,9 @@ pub struct ProjectRow {
     pub clock: Clock,
     /// What the clock showed after the last transaction.
     pub(super) reached: Time,
+    /// Its earliest timer, so that an alarm can be set without loading the project.
+    #[serde(default)]
+    pub(super) next_due: Option<Time>,
     /// With `serial`, the source of every generated id.
     pub(super) entropy: u64,
     pub(super) serial: u64,
@@ -32,6 +35,11 @@ impl ProjectRow {
     /// Whether it has had a transaction, as opposed to only being read.
     pub fn is_used(&self) -> bool {
         self.reached != Time::default() || self.clock.is_frozen()
+    }
+
+    /// As `World::next_alarm`.
+    pub fn next_alarm(&self) -> Option<Time> {
+        self.clock.wall_time_of(self.next_due?)
     }
 
     /// The greatest serial that a row of this project can have.

@@ -88,13 +88,17 @@ impl World {
         let reply = work(&mut txn)?;
         txn.run_until(txn.present())?;
         txn.emit(TransactionEnding);
+        txn.world.project.next_due = txn.next_due();
         Ok((txn.world, reply))
     }
 
     /// The time on the machine's clock at which something next comes due.
     pub fn next_alarm(&self) -> Option<Time> {
-        let due = Some(self.index.timers.first()?.at).filter(|due| *due < Time::MAX)?;
-        self.project.clock.wall_time_of(due)
+        self.project.clock.wall_time_of(self.next_due()?)
+    }
+
+    fn next_due(&self) -> Option<Time> {
+        Some(self.index.timers.first()?.at).filter(|due| *due < Time::MAX)
     }
 }
 

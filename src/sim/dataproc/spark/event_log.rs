@@ -60,6 +60,8 @@ impl EventLogSettings {
 
     /// The log of an application that starts now, if Cloud Storage sees it yet.
     pub fn open(self, txn: &mut Txn, is_real: bool) -> Option<EventLog> {
+        // From now on, a read of the bucket brings this project up to date.
+        storage::use_bucket(txn, storage::split_uri(&self.directory).unwrap_or_default().0);
         self.is_flushed.then(|| self.write(txn, txn.now(), is_real))
     }
 
