@@ -123,3 +123,21 @@ fn a_snapshot_restores_whole() {
         finishes_the_work_of_a(&emulator);
     }
 }
+
+#[test]
+fn what_clients_did_to_output_in_format_1_is_kept() {
+    let mut snapshot: Value = serde_json::from_slice(
+        &std::fs::read(stored(TWO_PROJECTS[0], "snapshot-of-a.json")).unwrap(),
+    )
+    .unwrap();
+    let objects = snapshot["rows"]["objects"].as_array_mut().unwrap();
+    for object in objects.iter_mut().filter(|it| text(&it["key"]).contains("/jobs/holder/")) {
+        overlay(object, json!({"patches": 1, "attributes": {"metadata": {"seen": "yes"}}}));
+    }
+    let emulator = Emulator::start();
+    emulator.put("/_emulator/v1/projects/a/snapshot", snapshot).ok();
+    let base = emulator.get(&format!("{A}/jobs/holder")).ok()["driverOutputResourceUri"].clone();
+    let (bucket, name) = text(&base).strip_prefix("gs://").unwrap().split_once('/').unwrap();
+    let part = emulator.get(&format!("/storage/v1/b/{bucket}/o/{}.000000000", escape(name))).ok();
+    has(&part, json!({"metageneration": "2", "metadata": {"seen": "yes"}}));
+}

@@ -29,6 +29,8 @@ pub struct Objects {
     uses: BTreeSet<(String, String)>,
     /// A scope and a blob's id.
     blobs: BTreeSet<(String, String)>,
+    /// What clients have patched onto output that a row has claimed.
+    edits: Vec<Change>,
 }
 
 #[derive(Deserialize)]
@@ -97,6 +99,7 @@ impl Objects {
             projects_by_cluster: BTreeMap::new(),
             uses: BTreeSet::new(),
             blobs: BTreeSet::new(),
+            edits: Vec::new(),
         })
     }
 
@@ -138,6 +141,17 @@ impl Objects {
         if let Some((first, last)) = parts.first().zip(parts.last()) {
             output["generation"] = first.generation.into();
             output["updated"] = json!(last.updated);
+            for ((uri, part), generation) in uris
+                .iter()
+                .zip(&parts)
+                .zip((0..).map(|number| first.generation.saturating_add(number)))
+            {
+                if !part.is_untouched_by_clients() {
+                    let edit = json!({"Patched": {"attributes": part.attributes, "patches": part.patches}});
+                    let row = json!({"uri": uri, "generation": generation, "edit": edit});
+                    self.edits.push(record(project, "file_edits", uri, &row));
+                }
+            }
         }
         output["end"] = json!(parts.pop_if(|_| has_ended).map(|end| end.generation));
         let pieces = parts.into_iter().filter_map(|part| match part.content {
@@ -201,14 +215,20 @@ impl Objects {
     fn writer_of(&self, uri: &str, object: &OldObject) -> Option<String> {
         let is_simulated =
             !matches!(object.content, OldContent::Blob(_)) && object.is_untouched_by_clients();
-        let by_cluster =
-            || uri.split('/').find_map(|segment| self.projects_by_cluster.get(segment));
-        let guess = || by_cluster().map_or(project_of(&object.key), String::as_str).to_owned();
-        self.writers.get(uri).cloned().or_else(|| is_simulated.then(guess))
+        let by_cluster = uri.split('/').find_map(|segment| self.projects_by_cluster.get(segment));
+        let guess = by_cluster.map_or(project_of(&object.key), String::as_str);
+        // In a bucket that the project is not known to use, it may be a client's copy.
+        let is_at_home = guess == project_of(&object.key)
+            || self.uses.contains(&(guess.into(), split_uri(uri)?.0.into()));
+        self.writers
+            .get(uri)
+            .cloned()
+            .or_else(|| (is_simulated && is_at_home).then(|| guess.into()))
     }
 
     /// Adds the records of the buckets, and of the objects that no workload has claimed.
     pub fn finish(mut self, records: &mut Vec<Change>) -> Result<(), String> {
+        records.append(&mut self.edits);
         let mut last_generations = BTreeMap::new();
         for (uri, object) in std::mem::take(&mut self.unclaimed) {
             let bucket = split_uri(&uri).unwrap_or_default().0;
