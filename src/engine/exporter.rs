@@ -145,6 +145,8 @@ impl Exporter {
         if name.is_empty() {
             return self.create_bucket(&export.project, bucket).await;
         }
+        // The files of a project that cannot be loaded are not there, but they have not been deleted.
+        self.engine.world(&export.project).await?;
         let object = match self.engine.object_at(&export.uri).await {
             Ok(object) => object,
             Err(error) if error.code == Code::NotFound => return self.delete(bucket, name).await,
