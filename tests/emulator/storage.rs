@@ -163,6 +163,12 @@ fn listings_fold_at_the_delimiter_and_page() {
     assert_eq!(list("startOffset=d/2&endOffset=f"), "d/2.csv d/e/3.txt");
     assert_eq!(list("matchGlob=**.txt"), "a.txt d/1.txt d/e/3.txt f/4.txt");
     assert_eq!(list("matchGlob=d/**/*.txt"), "d/1.txt d/e/3.txt");
+    for (length, http) in [(1024, 200), (1026, 400)] {
+        assert_eq!(
+            emulator.get(&format!("/storage/v1/b/bkt/o?matchGlob={}", "*".repeat(length))).http,
+            http
+        );
+    }
 }
 
 #[test]

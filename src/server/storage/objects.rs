@@ -14,6 +14,9 @@ use crate::engine::off_the_workers;
 use crate::server::body::{ok, read_json};
 use crate::sim::platform::storage::{self, Bucket, Listed, ListingQuery};
 
+/// That of an object's name. The matcher for a far longer glob would not compile.
+const MAX_GLOB_BYTES: usize = 1024;
+
 pub async fn get(call: &Call<'_>, bucket: &str, name: &str) -> Result<Response, Error> {
     Ok(ok(&object_json(call, &Conditions::of(call, "")?.find(&call.bucket(bucket).await?, name)?)))
 }
@@ -55,6 +58,9 @@ fn list_page(call: &Call, bucket: &Bucket) -> Result<Response> {
 
 /// Cloud Storage lets `**` stand anywhere, and the library only as a whole segment.
 fn compile_glob(glob: &str) -> Result<globset::GlobMatcher> {
+    if glob.len() > MAX_GLOB_BYTES {
+        return Err(Status::invalid(format!("matchGlob is longer than {MAX_GLOB_BYTES} bytes.")));
+    }
     let spelled_out =
         glob.replace("**/", "\0").replace("**", "*{,/**/*}").replace('\0', "{,*/,*/**/}");
     let built = globset::GlobBuilder::new(&spelled_out)
