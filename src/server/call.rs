@@ -90,8 +90,8 @@ impl Server {
         let view = self.engine.view(&world, &caller);
         method.permission.map_or(Ok(()), |permission| iam::require(&view, permission, resource))?;
         match action {
-            Action::Read { read, is_heavy } => {
-                off_the_workers_if(is_heavy, || Ok(read(&view)?.encode(encoding)))
+            Action::Read { read, effort } => {
+                off_the_workers_if(effort.is_long_in(&world), || Ok(read(&view)?.encode(encoding)))
             }
             Action::Write(write) => {
                 drop(world);

@@ -11,9 +11,9 @@ use serde_json::Value;
 use super::body::LARGE_BODY;
 use super::prometheus::CallCounters;
 use crate::api;
-use crate::api::json::AsJson;
+use crate::api::json::{self, AsJson};
 use crate::api::names::last_segment;
-use crate::api::{Code, Encoding, ROUTES, Reply, Request, Result, Status, json, longrunning, v1};
+use crate::api::{Code, Encoding, ROUTES, Reply, Request, Result, Status, longrunning, v1};
 use crate::engine::off_the_workers_if;
 use crate::sim::dataproc::history::analysis;
 use crate::sim::dataproc::serverless::{batches, sessions, templates};
@@ -21,7 +21,7 @@ use crate::sim::dataproc::{
     clusters, iam_policies, jobs, monitoring, node_groups, operation_methods, policies, workflows,
 };
 use crate::sim::platform::logs;
-use crate::sim::{Txn, View};
+use crate::sim::{Txn, View, World};
 
 macro_rules! methods {
     ($($name:ident: $access:ident $handler:path $(, needs $permission:literal)?;)*) => {
@@ -122,12 +122,27 @@ pub struct Prepared {
 pub type Answer = Result<Box<dyn Reply>>;
 
 pub enum Action {
-    /// A heavy one can take long, and so leaves the async workers.
-    Read {
-        read: Box<dyn FnOnce(&View) -> Answer + Send>,
-        is_heavy: bool,
-    },
+    Read { read: Box<dyn FnOnce(&View) -> Answer + Send>, effort: Effort },
     Write(Box<dyn FnOnce(&mut Txn) -> Answer + Send>),
+}
+
+/// How long a read can take. A long one leaves the async workers, which costs more than a short one does.
+#[derive(Clone, Copy)]
+pub enum Effort {
+    Short,
+    LongInLargeProject,
+    Long,
+}
+
+impl Effort {
+    pub fn is_long_in(self, world: &World) -> bool {
+        match self {
+            Self::Short => false,
+            // Every resource takes at least one serial.
+            Self::LongInLargeProject => world.project.last_serial() > 2000,
+            Self::Long => true,
+        }
+    }
 }
 
 type Handler = Box<dyn Fn(Bytes, Transport) -> Result<Prepared> + Send + Sync>;
@@ -214,40 +229,45 @@ impl Method {
 
 /// A read of one resource.
 fn read<Q: Request, A: Reply>(method: fn(&View, Q) -> Result<A>) -> Handler {
-    weighed_read(method, |_| false)
+    weighed_read(method, |_| Effort::Short)
 }
 
 /// A list that is quick unless it has a filter or long pages.
 fn list<Q: ListRequest, A: Reply>(method: fn(&View, Q) -> Result<A>) -> Handler {
-    weighed_read(method, Q::is_heavy)
+    weighed_read(method, Q::effort)
 }
 
 /// A read that can go through all of a project's history.
 fn scan<Q: Request, A: Reply>(method: fn(&View, Q) -> Result<A>) -> Handler {
-    weighed_read(method, |_| true)
+    weighed_read(method, |_| Effort::Long)
 }
 
 fn weighed_read<Q: Request, A: Reply>(
     method: fn(&View, Q) -> Result<A>,
-    is_heavy: fn(&Q) -> bool,
+    effort: fn(&Q) -> Effort,
 ) -> Handler {
     Box::new(move |bytes, _| {
         let request: Q = decode(bytes)?;
-        let (resource, is_heavy) = (request.resource(), is_heavy(&request));
+        let resource = request.resource();
+        let effort = effort(&request);
         let read = Box::new(move |view: &View| Ok(Box::new(method(view, request)?) as _));
-        Ok(Prepared { resource, action: Action::Read { read, is_heavy } })
+        Ok(Prepared { resource, action: Action::Read { read, effort } })
     })
 }
 
 trait ListRequest: Request {
-    fn is_heavy(&self) -> bool;
+    fn effort(&self) -> Effort;
 }
 
 macro_rules! list_requests {
     ($($request:ty),*) => {$(
         impl ListRequest for $request {
-            fn is_heavy(&self) -> bool {
-                !self.filter.is_empty() || self.page_size > 200
+            fn effort(&self) -> Effort {
+                match self.filter.len() {
+                    0 if self.page_size <= 200 => Effort::Short,
+                    0..200 => Effort::LongInLargeProject,
+                    _ => Effort::Long,
+                }
             }
         }
     )*};
