@@ -9,7 +9,7 @@ from pipeline import run_report
 
 
 def run(dataproc):
-    return run_report(dataproc.id, dataproc.region, f"gs://{dataproc.bucket}/report.py")
+    return run_report(dataproc.id, dataproc.region, dataproc.upload("report.py"))
 
 
 def test_the_report_comes_back_and_the_cluster_goes(dataproc):

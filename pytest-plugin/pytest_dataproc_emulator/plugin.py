@@ -42,8 +42,9 @@ def dataproc(
         monkeypatch.setenv(variable, value)
 
     token = variables["CLOUDSDK_AUTH_ACCESS_TOKEN"]
-    project = Project(url, name, variables["GOOGLE_CLOUD_REGION"], bucket=name, token=token)
-    buckets = f"{variables.get('STORAGE_EMULATOR_HOST', url)}/storage/v1/b?project={name}"
+    region, storage = variables["GOOGLE_CLOUD_REGION"], variables.get("STORAGE_EMULATOR_HOST", url)
+    project = Project(url, name, region, bucket=name, token=token, storage_url=storage)
+    buckets = f"{storage}/storage/v1/b?project={name}"
     # The config may have seeded it.
     if name not in [bucket["name"] for bucket in call("GET", buckets, token).get("items", [])]:
         call("POST", buckets, token, {"name": project.bucket})

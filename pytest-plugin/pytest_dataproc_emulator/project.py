@@ -24,6 +24,14 @@ class Project:
     region: str
     bucket: str
     token: str = field(repr=False)
+    storage_url: str = field(repr=False)
+
+    def upload(self, name: str, content: str | bytes = "") -> str:
+        """Puts an object in the test's bucket, and returns its `gs://` URI."""
+        query = urllib.parse.urlencode({"uploadType": "media", "name": name})
+        url = f"{self.storage_url}/upload/storage/v1/b/{self.bucket}/o?{query}"
+        call("POST", url, self.token, content.encode() if isinstance(content, str) else content)
+        return f"gs://{self.bucket}/{name}"
 
     def freeze(self, time: datetime | None = None) -> None:
         """Stops the project's clock. A time without a zone is local time."""
@@ -60,9 +68,13 @@ class Project:
         return call(verb, f"{self.url}/_emulator/v1/projects/{self.id}{path}", self.token, body)
 
 
-def call(verb: str, url: str, token: str, body: Json | None = None) -> Json:
-    data = None if verb == "GET" else json.dumps(body or {}).encode()
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+def call(verb: str, url: str, token: str, body: Json | bytes | None = None) -> Json:
+    if isinstance(body, bytes):
+        content, media_type = body, "application/octet-stream"
+    else:
+        content, media_type = json.dumps(body or {}).encode(), "application/json"
+    data = None if verb == "GET" else content
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": media_type}
     try:
         with _DIRECT.open(urllib.request.Request(url, data, headers, method=verb)) as reply:
             return dict(json.load(reply))

@@ -161,6 +161,10 @@ impl Engine {
 }
 
 impl Neighbours for Engine {
+    fn creator_of_bucket(&self, bucket: &str) -> Option<Arc<str>> {
+        self.0.directory.row(bucket).filter(|row| !row.is_presumed).map(|row| row.project)
+    }
+
     fn has_uploaded_object(&self, uri: &str) -> bool {
         let bucket = split_uri(uri).and_then(|(bucket, _)| self.0.directory.slot(bucket));
         bucket

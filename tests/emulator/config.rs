@@ -163,7 +163,7 @@ fn seeds_and_clients_agree_on_the_project_and_region() {
 }
 
 #[test]
-fn only_a_seeded_bucket_can_lack_a_main_file() {
+fn a_seeded_bucket_can_lack_a_main_file() {
     let dir = TempDir::new().unwrap();
     let emulator = start(&dir, CONFIG);
     for (id, file, state) in [

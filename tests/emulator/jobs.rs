@@ -355,3 +355,32 @@ fn a_request_id_is_forgotten_after_a_week() {
     emulator.advance("2days");
     assert_ne!(submit(), first);
 }
+
+#[test]
+fn a_missing_main_file_fails_unscripted_work_in_a_bucket_that_the_project_created() {
+    let emulator = Emulator::start();
+    emulator.create_cluster("c", json!({"configBucket": "presumed"}));
+    emulator.post("/storage/v1/b?project=p", json!({"name": "own"})).ok();
+    emulator.post("/storage/v1/b?project=other", json!({"name": "theirs"})).ok();
+    emulator.post("/upload/storage/v1/b/own/o?name=etl.py", json!({})).ok();
+    emulator.rule(json!({"match": {"id": "by-rule"}, "output": "42 rows"}));
+    for (id, file, labels, succeeds) in [
+        ("present", "gs://own/etl.py", json!({}), true),
+        ("typo", "gs://own/elt.py", json!({}), false),
+        ("by-label", "gs://own/elt.py", json!({"emulator-outcome": "succeed"}), true),
+        ("by-rule", "gs://own/elt.py", json!({}), true),
+        ("theirs", "gs://theirs/etl.py", json!({}), true),
+        ("presumed", "gs://presumed/etl.py", json!({}), true),
+    ] {
+        let program = json!({"mainPythonFileUri": file});
+        emulator
+            .submit(id, json!({"sparkJob": null, "pysparkJob": program, "labels": labels}))
+            .ok();
+        assert_eq!(emulator.state(id), if succeeds { "DONE" } else { "ERROR" }, "{id}");
+        let batch = json!({"pysparkBatch": program, "labels": labels});
+        emulator.post(&format!("@/batches?batchId={id}"), batch).ok();
+        let state = &emulator.get(&format!("@/batches/{id}")).ok()["state"];
+        assert_eq!(state, if succeeds { "SUCCEEDED" } else { "FAILED" }, "{id}");
+    }
+    contains(text(&emulator.job("typo")["status"]["details"]), "File not found: gs://own/elt.py");
+}

@@ -27,6 +27,9 @@ pub struct Inputs<'a> {
 
 /// What a transaction may read outside its own project. It can change nothing there.
 pub trait Neighbours {
+    /// The project that created the bucket, if any did.
+    fn creator_of_bucket(&self, bucket: &str) -> Option<Arc<str>>;
+
     fn has_uploaded_object(&self, uri: &str) -> bool;
 
     fn world(&self, project: &str) -> Option<Arc<World>>;
@@ -34,6 +37,10 @@ pub trait Neighbours {
 
 /// For a project that is alone.
 impl Neighbours for () {
+    fn creator_of_bucket(&self, _: &str) -> Option<Arc<str>> {
+        None
+    }
+
     fn has_uploaded_object(&self, _: &str) -> bool {
         false
     }

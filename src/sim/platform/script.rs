@@ -173,6 +173,11 @@ impl ScriptedOutcome {
         self.output.as_ref().map_or(Ok(()), |output| output.check(world))
     }
 
+    /// Whether no label or rule says anything about the run.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
     pub fn outcome(&self) -> Outcome {
         self.outcome.unwrap_or_default()
     }

@@ -174,7 +174,8 @@ fn announce_start(txn: &mut Txn, row: &mut JobRow, lane: Lane, size: Resources) 
 
 /// Runs what a driver in this role runs: it submits the application, or in cluster mode is its master.
 pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Result<(), String> {
-    row.program().check_main_file(txn)?;
+    let is_scripted = !row.run().script.is_empty();
+    row.program().check_main_file(txn, is_scripted)?;
     if row.is_real() && !txn.settings.runs_spark {
         return Err(
             "The job waited for real Spark, and this emulator has no --runner spark.".into()

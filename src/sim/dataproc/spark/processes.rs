@@ -60,7 +60,7 @@ impl Row for ProcessRow {
 pub fn is_real(txn: &Txn, program: &Program, script: &ScriptedOutcome) -> bool {
     txn.settings.runs_spark
         && matches!(program.kind, "SPARK" | "PYSPARK" | "SPARK_SQL")
-        && *script == ScriptedOutcome::default()
+        && script.is_empty()
 }
 
 pub fn start(txn: &mut Txn, owner: Workload, submission: Submission, writes_event_log: bool) {

@@ -182,19 +182,22 @@ impl<'a> Program<'a> {
         without_generation(self.main)
     }
 
-    /// Only a bucket that the config seeds is known to be complete, so no test depends on another's uploads.
-    pub fn check_main_file(&self, txn: &Txn) -> Result<(), String> {
+    /// A bucket is known to be complete only if the config or this project created it, so no test
+    /// depends on another's uploads. A script stands in for the code, which then need not exist.
+    pub fn check_main_file(&self, txn: &Txn, is_scripted: bool) -> Result<(), String> {
         let file = self.main_file();
-        match storage::split_uri(file) {
-            Some((bucket, _))
-                if txn.settings.storage_endpoint.is_none()
-                    && txn.settings.seeded_buckets.contains(bucket)
-                    && !txn.neighbours.has_uploaded_object(file) =>
-            {
-                Err(format!("java.io.FileNotFoundException: File not found: {file}"))
-            }
-            _ => Ok(()),
+        let is_complete = |(bucket, _): (&str, &str)| {
+            txn.settings.seeded_buckets.contains(bucket)
+                || txn.neighbours.creator_of_bucket(bucket).as_ref() == Some(&txn.project.id)
+        };
+        let is_missing = !is_scripted
+            && txn.settings.storage_endpoint.is_none()
+            && storage::split_uri(file).is_some_and(is_complete)
+            && !txn.neighbours.has_uploaded_object(file);
+        if is_missing {
+            return Err(format!("java.io.FileNotFoundException: File not found: {file}"));
         }
+        Ok(())
     }
 
     /// A line of the emulator's own for the driver's output. Unless the program really runs, the first

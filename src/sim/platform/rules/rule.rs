@@ -84,10 +84,7 @@ impl Rule {
                     .map_err(|cause| Status::invalid(format!("Field 'outcome': {cause}.")))?;
             }
             return refuse_any(
-                &[(
-                    "outcome",
-                    self.output.is_none() && self.script() == ScriptedOutcome::default(),
-                )],
+                &[("outcome", self.output.is_none() && self.script().is_empty())],
                 "or 'duration', 'message', 'output' or 'memoryUsedMb' is required",
             );
         };

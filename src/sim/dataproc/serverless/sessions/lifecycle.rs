@@ -72,7 +72,7 @@ fn come_up(txn: &mut Txn, row: &mut SessionRow) {
     ) {
         Ok(())
             if txn.settings.runs_spark
-                && row.script == ScriptedOutcome::default()
+                && row.script.is_empty()
                 && matches!(
                     row.session.session_config,
                     Some(SessionConfig::SparkConnectSession(_))
