@@ -4,6 +4,7 @@ mod cached;
 pub mod enum_number;
 pub mod filter;
 pub mod json;
+pub mod loose;
 pub mod names;
 mod packed;
 pub mod paging;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer};
 use serde_saphyr::{Error, Spanned, UserMessageFormatter};
 
-use crate::api::{CachedMessage, Message};
+use crate::api::{CachedMessage, Message, loose};
 
 pub struct File<'a> {
     path: &'a Path,
@@ -33,13 +33,20 @@ impl<'a> File<'a> {
         let budget =
             serde_saphyr::budget! { enforce_alias_anchor_ratio: false, max_merge_keys: 50_000 };
         let options = serde_saphyr::options! { budget: budget };
-        serde_saphyr::from_reader_with_options(&*self.bytes, options).map_err(|error| {
+        let mut track = serde_path_to_error::Track::new();
+        let parsed = serde_saphyr::with_deserializer_from_reader_with_options(
+            &*self.bytes,
+            options,
+            |yaml| T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track)),
+        );
+        parsed.map_err(|error| {
             let (error, path) = (error.without_snippet(), self.path.display());
-            let message = error.render_with_formatter(&UserMessageFormatter);
+            let message =
+                loose::in_plain_words(&error.render_with_formatter(&UserMessageFormatter));
             let start = error.location().map_or(1, |location| location.line() as usize);
             match unknown_field_line(&message, &String::from_utf8_lossy(&self.bytes), start) {
                 Some((field, line)) => anyhow!("{path}, line {line}: unknown field '{field}'"),
-                None => anyhow!("{path}: {message}{}", advice(error)),
+                None => anyhow!("{path}: {}{message}{}", field_of(track), advice(error)),
             }
         })
     }
@@ -47,6 +54,14 @@ impl<'a> File<'a> {
     pub fn origin<T>(&self, item: &Spanned<T>) -> String {
         format!("{}, line {}", self.path.display(), item.referenced.line())
     }
+}
+
+/// Such as `rules[0].times: `, or nothing for a mistake outside every field.
+fn field_of(track: serde_path_to_error::Track) -> String {
+    let path = track.path();
+    // `value` is the field of the `Spanned` that holds an entry.
+    let shown = || format!("{path}: ").replacen(".value", "", 1);
+    path.iter().next().map(|_| shown()).unwrap_or_default()
 }
 
 fn advice(error: &Error) -> &'static str {

@@ -235,6 +235,15 @@ fn a_mistake_names_the_file_the_line_and_the_field() {
             "match.method",
         ),
         ("rules:\n  - match: {kind: job}\n    outcome: explode\n", 3, "explode"),
+        ("rules:\n  - duration: 1m\n    times: many\n", 3, "rules[0].times: "),
+        ("rules:\n  - duration: 1m\n    times: -1\n", 3, "expected a whole number"),
+        ("rules:\n  - duration: 1m\n    match: {args: {a: b}}\n", 3, "rules[0].match.args: "),
+        ("quotas:\n  CPUS: [1]\n", 2, "quotas.CPUS: "),
+        (
+            "clusters:\n  - body:\n      config:\n        workerConfig: {numInstances: two}\n",
+            4,
+            "clusters[0].body.config.workerConfig.numInstances: expected a whole number",
+        ),
         ("buckets:\n  - {name: bkt, folder: missing}\n", 2, "folder"),
         ("iam:\n  bindings:\n    - {role: roles/dataproc.veiwer, members: []}\n", 3, "'role'"),
     ] {
@@ -253,4 +262,32 @@ fn an_anchor_can_be_used_many_times() {
         Emulator::configured(&format!("rules:\n  - {{duration: &long 2h}}\n{rules}"), &[]);
     let rules = emulator.get("!/rules").ok();
     has(&rules["rules"][299], json!({"match": {"id": "job299"}, "duration": "2h"}));
+}
+
+#[test]
+fn quoted_numbers_and_names_in_any_case_read_as_their_plain_forms() {
+    let typed = json!([
+        {"match": {"kind": "JOB"}, "times": "3", "outcome": "OOM", "memoryUsedMb": " 512"},
+        {"match": {"kind": "Cluster"}, "outcome": "ZONE_EXHAUSTED"},
+        {"match": {"method": "GetJob"}, "error": "deadline_exceeded", "afterApply": "True"},
+    ]);
+    let plain = json!([
+        {"match": {"kind": "job"}, "times": 3, "outcome": "oom", "memoryUsedMb": 512},
+        {"match": {"kind": "cluster"}, "outcome": "zone-exhausted"},
+        {"match": {"method": "GetJob"}, "error": "DEADLINE_EXCEEDED", "afterApply": true},
+    ]);
+    let config = format!(
+        "rules: {typed}\nquotas: {{CPUS: '24'}}\n\
+         clusters: [body: {{clusterName: c, config: {{workerConfig: {{numInstances: '3'}}}}}}]"
+    );
+    let emulator = Emulator::configured(&config, &[]);
+    has(&emulator.get("!/rules").ok()["rules"], plain.clone());
+    assert_eq!(emulator.get("!/quotas").ok(), json!({"CPUS": 24}));
+    assert_eq!(emulator.cluster("c")["config"]["workerConfig"]["numInstances"], 3);
+    has(&emulator.post("!/rules", typed).ok()["rules"], plain);
+    for times in ["many", "null", "-3", "1.5"] {
+        let refusal = emulator.post("!/rules", json!({"duration": "1s", "times": times}));
+        refusal
+            .invalid(&format!("times: invalid type: string \"{times}\", expected a whole number"));
+    }
 }

@@ -14,7 +14,7 @@ use super::parts::query;
 use super::{Server, identity, rest};
 use crate::api::filter::wildcard_match;
 use crate::api::names::check_project;
-use crate::api::{Result, Status, StringMap, Time};
+use crate::api::{Result, Status, StringMap, Time, loose};
 use crate::engine::{off_the_workers, off_the_workers_if, wall_clock};
 use crate::sim::controls::{self, clock};
 use crate::sim::dataproc::clusters::outages;
@@ -209,8 +209,9 @@ impl Control<'_> {
 }
 
 fn parse<T: DeserializeOwned>(body: Value) -> Result<T> {
-    serde_path_to_error::deserialize(body)
-        .map_err(|error| Status::invalid(format!("Invalid request: {error}.")))
+    serde_path_to_error::deserialize(body).map_err(|error| {
+        Status::invalid(loose::in_plain_words(&format!("Invalid request: {error}.")))
+    })
 }
 
 fn clock_json(time: Time, frozen: bool) -> Value {

@@ -5,7 +5,7 @@ pub mod clock;
 use serde::Deserialize;
 
 use crate::api::names::{Kind, Name};
-use crate::api::{Code, Result, Status};
+use crate::api::{Code, Result, Status, loose};
 use crate::sim::dataproc::serverless::{batches, sessions};
 use crate::sim::dataproc::{clusters, jobs};
 use crate::sim::platform::script::{Outcome, ScriptedOutcome, Span, Subject, check_message};
@@ -16,6 +16,7 @@ use crate::sim::{Resource, Table, Txn};
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Finish {
+    #[serde(default, deserialize_with = "loose::read")]
     pub outcome: Option<Outcome>,
     pub message: Option<String>,
     pub output: Option<String>,

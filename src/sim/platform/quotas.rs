@@ -7,15 +7,17 @@ use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 use crate::api::names::Location;
-use crate::api::{Result, Violations};
+use crate::api::{Result, Violations, loose};
 use crate::sim::{Index, Row, Txn, World};
 
 #[derive(Clone, Copy, Default, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "UPPERCASE")]
 pub struct Quotas {
     #[serde(alias = "cpus", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "loose::read")]
     cpus: Option<u64>,
     #[serde(alias = "instances", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "loose::read")]
     instances: Option<u64>,
 }
 

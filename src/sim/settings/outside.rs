@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::api::names::{Location, last_segment};
-use crate::api::{Result, Status};
+use crate::api::{Result, Status, loose};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -20,7 +20,7 @@ struct Subnet {
     /// Every region, if absent.
     region: Option<String>,
     /// Off unless set, as on a subnet of Google's.
-    #[serde(default, alias = "privateIpGoogleAccess")]
+    #[serde(default, alias = "privateIpGoogleAccess", deserialize_with = "loose::read")]
     private_google_access: bool,
 }
 

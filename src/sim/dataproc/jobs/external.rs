@@ -10,7 +10,7 @@ use crate::api::v1::job::TypeJob;
 use crate::api::v1::job_status::State;
 use crate::api::v1::spark_job::Driver;
 use crate::api::v1::{Job, SparkJob};
-use crate::api::{Result, Status, StringMap};
+use crate::api::{Result, Status, StringMap, loose};
 use crate::sim::platform::program::Role;
 use crate::sim::platform::script::{Outcome, ScriptedOutcome, Span, Subject};
 use crate::sim::platform::storage::TextId;
@@ -22,10 +22,12 @@ const COLLECTION: &str = "external/";
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ApplicationRequest {
     name: Option<String>,
+    #[serde(default, deserialize_with = "loose::read")]
     deploy_mode: Option<DeployMode>,
     #[serde(default)]
     properties: StringMap,
     duration: Option<Span>,
+    #[serde(default, deserialize_with = "loose::read")]
     outcome: Option<Outcome>,
     output: Option<String>,
 }

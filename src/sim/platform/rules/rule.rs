@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::filter::wildcard_match;
 use crate::api::names::last_segment;
-use crate::api::{Code, ROUTES, Result, Status, StringMap};
+use crate::api::{Code, ROUTES, Result, Status, StringMap, loose};
 use crate::sim::platform::script::{
     Candidate, Outcome, ScriptedOutcome, Span, Subject, check_message,
 };
@@ -19,13 +19,18 @@ pub struct Rule {
     #[serde(rename = "match", default)]
     pub matcher: Matcher,
     /// How often it fires; without a number, always.
+    #[serde(default, deserialize_with = "loose::read")]
     pub times: Option<u64>,
     pub duration: Option<Span>,
+    #[serde(default, deserialize_with = "loose::read")]
     pub outcome: Option<Outcome>,
     pub message: Option<String>,
     pub output: Option<Arc<str>>,
+    #[serde(default, deserialize_with = "loose::read")]
     pub memory_used_mb: Option<u64>,
+    #[serde(default, deserialize_with = "loose::read")]
     pub error: Option<Code>,
+    #[serde(default, deserialize_with = "loose::read")]
     pub after_apply: Option<bool>,
     pub delay: Option<Span>,
 }
@@ -34,6 +39,7 @@ pub struct Rule {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Matcher {
+    #[serde(default, deserialize_with = "loose::read")]
     kind: Option<Subject>,
     id: Option<String>,
     labels: Option<StringMap>,
