@@ -4,7 +4,6 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use serde_json::json;
 
 use super::clients::{Clients, Variables, variable};
 use super::remote::Remote;
@@ -61,15 +60,9 @@ impl Format {
                 format!("set -gx {name} '{}';", value.replace('\\', r"\\").replace('\'', r"\'"))
             }
             (Self::Fish, None) => format!("set -e {name};"),
-            (Self::Powershell, Some(value)) => {
-                format!("$env:{name} = '{}'", value.replace('\'', "''"))
-            }
+            (Self::Powershell, Some(value)) => format!("$env:{name} = {}", powershell_text(value)),
             (Self::Powershell, None) => format!("$env:{name} = $null"),
-            // `docker --env-file` keeps quotes, so they are used only where a value needs them.
-            (_, Some(value)) if value.contains([' ', '#', '$', '"', '\'', '\n', '\\']) => {
-                format!("{name}={}", json!(value))
-            }
-            (_, value) => format!("{name}={}", value.as_deref().unwrap_or_default()),
+            (_, value) => format!("{name}={}", dotenv_text(value.as_deref().unwrap_or_default())),
         };
         match self {
             Self::Json => {
@@ -80,5 +73,26 @@ impl Format {
             }
             _ => variables.iter().map(line).collect::<Vec<_>>().join("\n"),
         }
+    }
+}
+
+/// PowerShell also ends a string at a typographic single quote.
+fn powershell_text(value: &str) -> String {
+    let copies = |c: char| std::iter::repeat_n(c, if "'‘’‚‛".contains(c) { 2 } else { 1 });
+    format!("'{}'", value.chars().flat_map(copies).collect::<String>())
+}
+
+/// Shells source these files too, so each form is one that a shell reads back as text.
+fn dotenv_text(value: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-./:,@=+%*[]~".contains(c);
+    let names_a_home = value.starts_with('~') || value.contains(":~");
+    if value.chars().all(is_plain) && !names_a_home {
+        // `docker --env-file` keeps quotes.
+        value.into()
+    } else if !value.contains('\'') {
+        format!("'{value}'")
+    } else {
+        let escaped = |c: char| r#"\"$`"#.contains(c).then_some('\\').into_iter().chain([c]);
+        format!("\"{}\"", value.chars().flat_map(escaped).collect::<String>())
     }
 }

@@ -107,30 +107,19 @@ fn run_passes_signals_on() {
 #[test]
 fn env_prints_values_that_a_shell_reads_back_as_text() {
     let (emulator, home) = (Emulator::start(), TempDir::new().unwrap());
-    let env = |format: &str| {
-        stdout(
-            command(&[
-                "env",
-                "--endpoint",
-                &emulator.url,
-                "--principal",
-                "it's $(x)",
-                "--format",
-                format,
-            ])
-            .env("HOME", home.path()),
-        )
+    let env = |format: &str, region: &str| {
+        let mut env = command(&["env", "--endpoint", &emulator.url, "--format", format]);
+        stdout(env.args(["--region", region]).env("HOME", home.path()))
     };
-    let script = format!(
-        "{}\necho \"$CLOUDSDK_AUTH_ACCESS_TOKEN $CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAPROC\"",
-        env("sh")
-    );
-    assert_eq!(
-        stdout(Command::new("sh").args(["-c", &script])),
-        format!("it's $(x) {}/\n", emulator.url)
-    );
-    assert_eq!(env("json").parse::<Value>().unwrap()["DATAPROC_EMULATOR_HOST"], emulator.url[7..]);
-    contains(&env("fish"), r"set -gx GOOGLE_OAUTH_ACCESS_TOKEN 'it\'s $(x)';");
-    contains(&env("powershell"), "$env:GOOGLE_OAUTH_ACCESS_TOKEN = 'it''s $(x)'");
-    contains(&env("dotenv"), &format!("\nSTORAGE_EMULATOR_HOST={}\n", emulator.url));
+    let awkward =
+        ["a;echo", "`echo`", "${HOME}", "it's $(echo) `\\\"", "a&b|c", "~", "a:~", "a #b\nc"];
+    for (format, value) in itertools::iproduct!(["sh", "dotenv"], awkward) {
+        let script = format!("{}\nprintf %s \"$GOOGLE_REGION\"", env(format, value));
+        assert_eq!(stdout(Command::new("sh").args(["-c", &script])), value, "{format}");
+    }
+    let json: Value = env("json", "it's").parse().unwrap();
+    has(&json, json!({"DATAPROC_EMULATOR_HOST": emulator.url[7..], "GOOGLE_REGION": "it's"}));
+    contains(&env("fish", "it's $(x)"), r"set -gx GOOGLE_REGION 'it\'s $(x)';");
+    contains(&env("powershell", "it's ’; $(x)"), "$env:GOOGLE_REGION = 'it''s ’’; $(x)'");
+    contains(&env("dotenv", "r"), &format!("\nSTORAGE_EMULATOR_HOST={}\n", emulator.url));
 }
