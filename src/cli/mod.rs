@@ -10,9 +10,10 @@ mod serve;
 mod spark;
 mod yaml;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A local emulator of Google Cloud Dataproc for gcloud, client libraries, Terraform and Airflow
 #[derive(Parser)]
@@ -36,6 +37,8 @@ enum Command {
     Health(remote::Remote),
     #[command(flatten)]
     Control(controls::Control),
+    /// Print a script that completes this command's arguments
+    Completions { shell: clap_complete::Shell },
 }
 
 const EXAMPLES: &str = "\
@@ -54,9 +57,20 @@ pub fn main() -> ExitCode {
         Command::Env(env) => env.execute(),
         Command::Control(control) => control.execute(),
         Command::Health(remote) => remote.check_health(),
+        Command::Completions { shell } => print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    // For bash, the library spells a name that has a hyphen in two ways, which then never match.
+    let script =
+        String::from_utf8(script)?.replace("dataproc__subcmd__emulator", "dataproc__emulator");
+    std::io::stdout().write_all(script.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -123,3 +123,18 @@ fn env_prints_values_that_a_shell_reads_back_as_text() {
     contains(&env("powershell", "it's ’; $(x)"), "$env:GOOGLE_REGION = 'it''s ’’; $(x)'");
     contains(&env("dotenv", "r"), &format!("\nSTORAGE_EMULATOR_HOST={}\n", emulator.url));
 }
+
+#[test]
+fn bash_completes_subcommands_and_flags() {
+    let complete = |words: &str| {
+        let script = format!(
+            "eval \"$({BINARY} completions bash)\"; COMP_WORDS=(dataproc-emulator {words}); \
+             COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); \
+             $(compgen -A function _dataproc) dataproc-emulator ${{COMP_WORDS[$COMP_CWORD]}}; echo $COMPREPLY"
+        );
+        stdout(Command::new("bash").args(["-c", &script]))
+    };
+    assert_eq!(complete("snap"), "snapshot\n");
+    assert_eq!(complete("serve --eph"), "--ephemeral\n");
+    contains(&stdout(&mut command(&["completions", "zsh"])), "#compdef dataproc-emulator");
+}
