@@ -149,6 +149,7 @@ impl Server {
                 let worlds = Box::pin(self.engine.worlds()).await;
                 Ok(off_the_workers(|| prometheus::scrape(&worlds)))
             }
+            "openapi.json" => Ok(rest::openapi_document(&caller)),
             "gateway" => Box::pin(gateway::answer(self, caller, request)).await,
             _ => {
                 let unknown = rest::no_route(request.method(), path);

@@ -193,3 +193,12 @@ fn a_bare_nan_is_refused_and_not_taken_as_unset() {
     let emulator = Emulator::start();
     send(emulator.request("POST", "~/clusters").body(body)).invalid("num_instances");
 }
+
+#[test]
+fn the_openapi_document_leads_back_to_this_emulator() {
+    let emulator = Emulator::start();
+    let document = emulator.get("/openapi.json").ok();
+    assert_eq!(document["servers"], json!([{"url": emulator.url}]));
+    let clusters = &document["paths"]["/v1/projects/{project}/regions/{region}/clusters"];
+    assert_eq!(clusters["post"]["operationId"], "CreateCluster");
+}

@@ -134,6 +134,12 @@ fn bind_query(query: &str, method: &Method, fields: &mut Value) -> Result<Encodi
     Ok(encoding)
 }
 
+/// Its server is the address that the caller used, so that generated clients come back here.
+pub fn openapi_document(caller: &Caller) -> Response {
+    let document = include_str!("../../../openapi/dataproc.json");
+    json_response(200, document.replacen("http://127.0.0.1:8470", &caller.origin(), 1))
+}
+
 pub fn no_route(verb: impl std::fmt::Display, path: &str) -> Status {
     let hint = if path.starts_with("/v1/v1/") {
         " The endpoint that the client was given should not end in /v1."
