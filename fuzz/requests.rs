@@ -22,8 +22,7 @@ async fn play(script: &str) {
         (Store::open(None).await.unwrap(), Settings { random_seed: Some(1), ..Default::default() });
     let (secrets, engine) =
         (store.secrets.clone(), Engine::start(settings, Default::default(), store).await.unwrap());
-    let options = Options { allowed_hosts: Vec::new(), token: None };
-    let server = Arc::new(Server::new(secrets, engine.clone(), None, options));
+    let server = Arc::new(Server::new(secrets, engine.clone(), None, Options::default()));
     for request in script.split("\n---\n").filter_map(request) {
         // A rule can delay a call, or fail it with any status.
         let answer =

@@ -6,11 +6,6 @@ terraform {
   }
 }
 
-variable "offline" {
-  description = "Whether to stop the provider's own calls to Google. HTTPS capture makes that unnecessary."
-  default     = true
-}
-
 variable "team" {
   default = "data"
 }
@@ -20,8 +15,7 @@ variable "workers" {
 }
 
 provider "google" {
-  universe_domain = var.offline ? "emulator.invalid" : null
-  poll_interval   = "250ms"
+  poll_interval = "250ms"
 }
 
 locals {

@@ -42,6 +42,10 @@ impl Remote {
         Self { principal: principal.map(Into::into), ..self.clone() }
     }
 
+    pub fn token(&self) -> Option<String> {
+        self.token.clone()
+    }
+
     pub fn access_token(&self) -> String {
         access_token(self.principal.as_deref(), self.token.as_deref())
     }

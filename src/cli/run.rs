@@ -24,12 +24,8 @@ impl Run {
     pub fn execute(self) -> Result<ExitCode> {
         let runtime = super::serve::runtime()?;
         let token = self.behaviour.token.clone();
-        let running = runtime.block_on(self.behaviour.start(
-            "127.0.0.1",
-            0,
-            None,
-            self.clients.region.clone(),
-        ))?;
+        let running =
+            runtime.block_on(self.behaviour.start("127.0.0.1", 0, None, &self.clients))?;
         let files = tempfile::TempDir::with_prefix("dataproc-emulator-")?;
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).env_remove("DATAPROC_EMULATOR_ENDPOINT");

@@ -11,10 +11,11 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::clients::{Clients, own_https_proxy};
 use super::config;
 use super::spark::Spark;
 use crate::engine::Engine;
-use crate::server::{Options, Server};
+use crate::server::{Options, OtherHosts, Server};
 use crate::sim::seeds::Seeds;
 use crate::sim::settings::{Access, Pace, Settings};
 use crate::store::Store;
@@ -105,7 +106,7 @@ impl Behaviour {
         bind: &str,
         port: u16,
         data_dir: Option<&Path>,
-        region: Option<String>,
+        clients: &Clients,
     ) -> Result<Running> {
         // Decoding the descriptors takes longer than the rest of start-up, so they overlap.
         tokio::spawn(async { crate::api::pool() });
@@ -125,7 +126,9 @@ impl Behaviour {
             ..Default::default()
         };
         let seeds = match &self.config {
-            Some(path) => config::apply(path, region, &mut settings, &store.blobs).await?,
+            Some(path) => {
+                config::apply(path, clients.region.clone(), &mut settings, &store.blobs).await?
+            }
             None => Seeds::default(),
         };
         let secrets = store.secrets.clone();
@@ -133,7 +136,14 @@ impl Behaviour {
         let runner = installation
             .map(|it| self.spark.start(it, engine.clone(), address, self.token.clone()))
             .transpose()?;
-        let options = Options { allowed_hosts: self.allowed_host, token: self.token };
+        let other_hosts = if clients.capture.capture_https {
+            OtherHosts::RefusedOnRequest
+        } else if address.ip().is_loopback() {
+            OtherHosts::Tunnelled(own_https_proxy(&address.to_string()))
+        } else {
+            OtherHosts::RefusedAsOpenRelay
+        };
+        let options = Options { other_hosts, allowed_hosts: self.allowed_host, token: self.token };
         let (server, shutdown) =
             (Server::new(secrets, engine, runner, options), CancellationToken::new());
         Ok(Running {
@@ -162,7 +172,12 @@ impl Serve {
         let interrupted = interrupted()?;
         let running = self
             .behaviour
-            .start(&self.bind, self.port, (!self.ephemeral).then_some(&self.data_dir), None)
+            .start(
+                &self.bind,
+                self.port,
+                (!self.ephemeral).then_some(&self.data_dir),
+                &Clients::default(),
+            )
             .await?;
         // A closed stdout is no reason to stop serving.
         let _ = writeln!(std::io::stdout(), "listening on http://{}", running.address);

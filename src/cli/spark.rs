@@ -68,7 +68,7 @@ impl Spark {
         let remote = Remote::at(address.to_string(), token.clone());
         let point_clients_here =
             Arc::new(move |command: &mut Command, location: Location, files: &Path| {
-                Clients::in_location(location).set_variables(command, &remote, files)
+                Clients::of_workload(location).set_variables(command, &remote, files)
             });
         let master = self.spark_master;
         let options = Options { master, max_processes, storage_url, token, point_clients_here };

@@ -7,20 +7,22 @@ use axum::extract::Request;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::{HeaderMap, HeaderName};
 
+use super::hosts;
 use super::identity::principal;
 use super::parts::header;
 use crate::api::{Code, Result};
 use crate::sim::Caller;
 
-/// No one can register a name under these, except Google under its own.
-const SAFE_SUFFIXES: [&str; 5] = [".localhost", ".local", ".internal", ".svc", ".googleapis.com"];
+/// No one can register a name under these.
+const SAFE_SUFFIXES: [&str; 4] = [".localhost", ".local", ".internal", ".svc"];
 static SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 pub fn admit(request: &Request, allowed_hosts: &[String]) -> Result<Caller> {
     let headers = request.headers();
     let authority = request.uri().authority().map(|authority| authority.as_str());
     let host = authority.or_else(|| header(headers, HOST)).unwrap_or("localhost");
-    if !is_allowed(host, allowed_hosts) {
+    let name = hosts::plain_name(host);
+    if !is_allowed(&name, allowed_hosts) {
         return Err(Code::PermissionDenied.with(format!(
             "The emulator does not answer to the host name '{host}'. If that name is yours, pass it as --allowed-host."
         )));
@@ -34,6 +36,7 @@ pub fn admit(request: &Request, allowed_hosts: &[String]) -> Result<Caller> {
             Code::PermissionDenied.with("The emulator refuses requests from pages of other sites.")
         );
     }
+    hosts::check_service(&name)?;
     Ok(Caller {
         host: host.into(),
         principal: principal(bearer_token(headers)),
@@ -47,26 +50,22 @@ pub fn bearer_token(headers: &HeaderMap) -> &str {
         .map_or("", |(_, token)| token.trim())
 }
 
-/// From HTTP's Basic scheme, which is how a browser sends the token.
-pub fn password(headers: &HeaderMap) -> Option<String> {
-    let encoded = header(headers, AUTHORIZATION)?.strip_prefix("Basic ")?;
+/// From HTTP's Basic scheme, which browsers and clients of a proxy use.
+pub fn password(headers: &HeaderMap, name: HeaderName) -> Option<String> {
+    let encoded = header(headers, name)?.strip_prefix("Basic ")?;
     let pair = String::from_utf8(data_encoding::BASE64.decode(encoded.as_bytes()).ok()?).ok()?;
     Some(pair.split_once(':')?.1.into())
 }
 
-fn is_allowed(host: &str, allowed_hosts: &[String]) -> bool {
-    let name = host
-        .rsplit_once(':')
-        .filter(|(_, port)| port.parse::<u16>().is_ok())
-        .map_or(host, |(name, _)| name);
+fn is_allowed(name: &str, allowed_hosts: &[String]) -> bool {
     if name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() {
         return true;
     }
-    let name = name.trim_end_matches('.').to_ascii_lowercase();
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
         && (!name.contains('.')
+            || hosts::is_googles(name)
             || SAFE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
             || allowed_hosts
                 .iter()
-                .any(|allowed| allowed == "*" || allowed.eq_ignore_ascii_case(&name)))
+                .any(|allowed| allowed == "*" || allowed.eq_ignore_ascii_case(name)))
 }

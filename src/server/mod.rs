@@ -25,7 +25,7 @@ use std::time::Duration;
 use axum::ServiceExt;
 use axum::extract::Request;
 use axum::http::Method;
-use axum::http::header::ACCEPT;
+use axum::http::header::{ACCEPT, AUTHORIZATION};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
@@ -33,6 +33,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::grpc::Verbatim;
 pub use self::identity::access_token;
+pub use self::proxy::{OtherHosts, OwnProxy, ProxyWishes, hosts};
 use crate::api::{Result, Status};
 use crate::engine::{Engine, off_the_workers};
 use crate::runner::Runner;
@@ -41,7 +42,9 @@ use crate::store::Secrets;
 /// How long requests in flight get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(2);
 
+#[derive(Default)]
 pub struct Options {
+    pub other_hosts: OtherHosts,
     pub allowed_hosts: Vec<String>,
     pub token: Option<String>,
 }
@@ -109,10 +112,9 @@ impl Server {
     /// The rarer branches are boxed to keep the future of every Dataproc call small.
     async fn route(self: &Arc<Self>, request: Request, is_grpc: bool) -> Result<Response> {
         if request.method() == Method::CONNECT {
-            return Box::pin(proxy::open_tunnel(self, request)).await;
+            return Ok(Box::pin(proxy::answer(self, request)).await);
         }
         let caller = guard::admit(&request, &self.options.allowed_hosts)?;
-        proxy::check_service(&caller.host)?;
         let path = request.uri().path();
         if identity::is_token_exchange(path) {
             return Box::pin(identity::exchange(self, request)).await;
@@ -120,7 +122,7 @@ impl Server {
         if self.options.token.is_some()
             && !matches!(path, "/healthz" | "/grpc.health.v1.Health/Check")
         {
-            let password = guard::password(request.headers());
+            let password = guard::password(request.headers(), AUTHORIZATION);
             let token = password.as_deref().unwrap_or(guard::bearer_token(request.headers()));
             let is_browser = parts::header(request.headers(), ACCEPT)
                 .is_some_and(|it| it.starts_with("text/html"));

@@ -136,6 +136,23 @@ class Gcloud:
         return json.loads(self.run(f"{command} --format=json").stdout)
 
 
+class Tofu:
+    """Initialises a module, and then runs commands on it."""
+
+    def __init__(self, directory, module, environment):
+        self.program, self.directory, self.environment = require("tofu"), directory, environment
+        # The installed provider is filed under another registry's name than OpenTofu's default.
+        [registry] = (Path(self.program).resolve().parents[1] / "plugins").iterdir()
+        module = module.replace("hashicorp/", f"{registry.name}/hashicorp/")
+        (directory / "main.tf").write_text(module)
+        self(f"init -plugin-dir={registry.parent}")
+
+    def __call__(self, command, code=0, **variables):
+        variables = {f"TF_VAR_{name}": value for name, value in variables.items()}
+        words = [self.program, f"-chdir={self.directory}", *command.split(), "-no-color"]
+        return run(words, self.environment | variables, code)
+
+
 @pytest.fixture(scope="session")
 def server():
     with Server("--ephemeral") as running:

@@ -212,7 +212,7 @@ spark = DataprocSparkSession.builder.getOrCreate()
 print("rows:", [row.id for row in spark.range(3).collect()])
 spark.stop()
 """
-    assert "rows: [0, 1, 2]" in run([python, "-c", code], project.environment("--capture-https"))
+    assert "rows: [0, 1, 2]" in run([python, "-c", code], project.environment())
 
 
 def test_a_detached_helper_does_not_hold_the_job(project):

@@ -32,8 +32,8 @@ log_name="projects/{busy.id}/logs/{log}" """
     assert "cloudaudit.googleapis.com%2Factivity" in gcloud("logging logs list")
 
 
-@pytest.mark.parametrize(("transport", "flags"), [("grpc", []), ("rest", ["--capture-https"])])
-def test_the_logging_client(busy, transport, flags):
+@pytest.mark.parametrize("transport", ["grpc", "rest"])
+def test_the_logging_client(busy, transport):
     code = f"""
 from google.cloud import logging
 from google.cloud.audit import audit_log_pb2
@@ -42,7 +42,7 @@ entries = client.list_entries(filter_="severity>=NOTICE", order_by=logging.DESCE
 print([(it.severity, it.resource.labels["region"]) for it in entries].count(("NOTICE", "{REGION}")))
 print(next(client.list_entries(filter_="severity=WARNING")).payload["message"])
 """
-    audited, warning = run([sys.executable, "-c", code], busy.environment(*flags)).splitlines()[-2:]
+    audited, warning = run([sys.executable, "-c", code], busy.environment()).splitlines()[-2:]
     assert audited == "4" and "waits" in warning
 
 

@@ -25,6 +25,8 @@ def python(project, code, *flags):
     [
         ("spark", "grpc", []),
         ("pyspark", "grpc", []),
+        ("spark", "rest", []),
+        ("spark", "grpc", ["--capture-https"]),
         ("spark", "rest", ["--capture-https", "--no-storage", "--token=secret"]),
     ],
 )
@@ -35,10 +37,12 @@ def test_the_samples_print_the_drivers_output(tmp_path, kind, transport, flags):
     assert "Driver started on c1-np-" in run(command, os.environ | {"no_proxy": ".googleapis.com"})
 
 
-def test_the_node_client(project):
+def test_the_node_client(project, monkeypatch):
+    monkeypatch.setenv("GCLOUD_PROJECT", "production")
     command = [require("node"), PROGRAMS / "cluster_and_job.js"]
     assert "exited with code 0" in run(command, project.environment())
     assert project.api("clusters") == {}
+    assert project.server.call(f"/_emulator/v1/projects/{project.id}/requests")["requests"][1:]
 
 
 def test_the_discovery_client(project):
@@ -51,7 +55,7 @@ job = dict(placement=dict(clusterName="c1"), sparkJob=dict(mainClass="Main"))
 job_id = regions.jobs().submit(**where, body=dict(job=job)).execute()["reference"]["jobId"]
 print(regions.jobs().get(**where, jobId=job_id).execute()["status"]["state"])
 """
-    assert python(project, code, "--capture-https").split()[-1] == "DONE"
+    assert python(project, code).split()[-1] == "DONE"
 
 
 def test_impersonation_sets_the_creator(project):
@@ -65,7 +69,7 @@ batches = dataproc_v1.BatchControllerClient(credentials=target)
 batch = dict(spark_batch=dict(main_class="Main"))
 print(batches.create_batch(parent="{project.location}", batch=batch).result().creator)
 """
-    assert "etl@p.iam.gserviceaccount.com" in python(project, code, "--capture-https")
+    assert "etl@p.iam.gserviceaccount.com" in python(project, code)
 
 
 def test_the_storage_client(project):

@@ -4,18 +4,18 @@ use std::path::PathBuf;
 
 /// A setting that each client reads from a variable of its own.
 pub struct Choice {
-    names: [&'static str; 3],
+    names: &'static [&'static str],
     gcloud_property: [&'static str; 2],
     default: &'static str,
 }
 
 pub const PROJECT: Choice = Choice {
-    names: ["CLOUDSDK_CORE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GOOGLE_PROJECT"],
+    names: &["CLOUDSDK_CORE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GOOGLE_PROJECT", "GCLOUD_PROJECT"],
     gcloud_property: ["core", "project"],
     default: "test-project",
 };
 pub const REGION: Choice = Choice {
-    names: ["CLOUDSDK_DATAPROC_REGION", "GOOGLE_CLOUD_REGION", "GOOGLE_REGION"],
+    names: &["CLOUDSDK_DATAPROC_REGION", "GOOGLE_CLOUD_REGION", "GOOGLE_REGION"],
     gcloud_property: ["dataproc", "region"],
     default: "us-central1",
 };
@@ -23,17 +23,20 @@ pub const REGION: Choice = Choice {
 impl Choice {
     pub fn chosen(&self) -> String {
         self.names
-            .into_iter()
-            .find_map(variable)
+            .iter()
+            .find_map(|name| variable(name))
             .or_else(|| gcloud_property(self.gcloud_property))
             .unwrap_or(self.default.into())
     }
 
     /// A flag sets them all. Without one, each keeps its value or follows the user's first choice.
-    pub fn variables(&self, flag: &Option<String>) -> [(&'static str, String); 3] {
-        self.names.map(|name| {
-            (name, flag.clone().or_else(|| variable(name)).unwrap_or_else(|| self.chosen()))
-        })
+    pub fn variables(&self, flag: &Option<String>) -> Vec<(&'static str, String)> {
+        self.names
+            .iter()
+            .map(|&name| {
+                (name, flag.clone().or_else(|| variable(name)).unwrap_or_else(|| self.chosen()))
+            })
+            .collect()
     }
 }
 

@@ -1,6 +1,8 @@
 //! The environment variables that point clients at the emulator, and the files that they name.
 
 mod choices;
+mod proxy;
+mod trust;
 
 use std::io::Write;
 use std::path::Path;
@@ -10,6 +12,8 @@ use anyhow::{Context, Result};
 pub use choices::{PROJECT, REGION, variable};
 use clap::Args;
 use clap::builder::FalseyValueParser;
+use proxy::Capture;
+pub use proxy::own_https_proxy;
 use reqwest::Method;
 use serde::Deserialize;
 use tempfile::NamedTempFile;
@@ -30,16 +34,6 @@ const AMBIENT_CREDENTIALS: [&str; 7] = [
     "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT",
 ];
 
-/// Each HTTPS library has a variable of its own.
-const TRUST_VARIABLES: [&str; 6] = [
-    "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
-    "CURL_CA_BUNDLE",
-    "HTTPLIB2_CA_CERTS",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_FILE",
-];
-
 /// gsutil takes no endpoint and would reach Google as the user, but it can hand its work to `gcloud storage`.
 const GSUTIL_CONFIG: &str = "[GSUtil]\nuse_gcloud_storage = True\nhidden_shim_mode = no_fallback\n";
 
@@ -55,10 +49,9 @@ pub struct Clients {
     /// Act as this IAM member, such as user:ada@example.com
     #[arg(long, env = "DATAPROC_EMULATOR_PRINCIPAL", value_name = "MEMBER")]
     principal: Option<String>,
-    /// Send all HTTPS to the emulator, for REST clients that hard-code Google's hosts; other hosts then need no_proxy
-    #[arg(long, env = "DATAPROC_EMULATOR_CAPTURE_HTTPS", value_parser = FalseyValueParser::new())]
-    capture_https: bool,
-    /// Leave Cloud Storage clients pointing where they do
+    #[command(flatten)]
+    pub capture: Capture,
+    /// Set no endpoint for Cloud Storage clients
     #[arg(long, env = "DATAPROC_EMULATOR_NO_STORAGE", value_parser = FalseyValueParser::new())]
     no_storage: bool,
 }
@@ -76,8 +69,14 @@ struct Setup {
 }
 
 impl Clients {
-    pub fn in_location(Location { project, region }: Location) -> Self {
-        Self { project: Some(project.into()), region: Some(region.into()), ..Self::default() }
+    /// For code that the emulator runs there.
+    pub fn of_workload(Location { project, region }: Location) -> Self {
+        Self {
+            project: Some(project.into()),
+            region: Some(region.into()),
+            capture: Capture::for_workload(),
+            ..Self::default()
+        }
     }
 
     pub fn set_variables(&self, command: &mut Command, remote: &Remote, dir: &Path) -> Result<()> {
@@ -103,9 +102,8 @@ impl Clients {
         let Home { project, region } = fetch("any")?.home;
         let projects = PROJECT.variables(&self.project.clone().or(project));
         let setup = fetch(&projects[1].1)?;
-        let bundle = |name| write(dir, "pem", &trust_bundle(name, &setup.ca_certificate));
+        let bundle = write(dir, "pem", &trust::bundle(&setup.ca_certificate))?;
         let url = format!("http://{host}");
-        let own_name = host.rsplit_once(':').map_or(&*host, |(name, _)| name);
 
         let mut set = vec![
             ("DATAPROC_EMULATOR_HOST", host.clone()),
@@ -123,10 +121,7 @@ impl Clients {
             ("GOOGLE_DATAPROC_CUSTOM_ENDPOINT", format!("{url}/v1/")),
             ("GOOGLE_OAUTH_ACCESS_TOKEN", token),
             ("AIRFLOW_CONN_GOOGLE_CLOUD_DEFAULT", "google-cloud-platform://".into()),
-            ("grpc_proxy", url.clone()),
-            // Setting this makes gRPC ignore `no_proxy`, which could send Google's hosts past the emulator.
-            ("no_grpc_proxy", exemptions(own_name, &["no_grpc_proxy", "no_proxy"])),
-            ("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", bundle("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")?),
+            (trust::GRPC_VARIABLE, bundle.clone()),
         ];
         set.extend(projects.into_iter().chain(REGION.variables(&self.region.clone().or(region))));
         if !self.no_storage {
@@ -135,62 +130,23 @@ impl Clients {
                 ["CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"]
                     .map(|name| (name, format!("{storage}/storage/v1/"))),
             );
-            set.push(("STORAGE_EMULATOR_HOST", storage));
+            // The first is for Google's C++ library, which pyarrow uses.
+            set.extend(
+                ["CLOUD_STORAGE_EMULATOR_ENDPOINT", "STORAGE_EMULATOR_HOST"]
+                    .map(|name| (name, storage.clone())),
+            );
             set.push(("BOTO_CONFIG", write(dir, "boto", GSUTIL_CONFIG)?));
         }
-        if self.capture_https {
-            set.extend(["https_proxy", "HTTPS_PROXY"].map(|name| (name, url.clone())));
-            for name in TRUST_VARIABLES {
-                set.push((name, bundle(name)?));
-            }
-        }
-        // Behind a company's proxy, too, calls to the emulator must go straight to it.
-        if self.capture_https
-            || ["http_proxy", "HTTP_PROXY"].into_iter().any(|name| variable(name).is_some())
-        {
-            set.extend(
-                ["no_proxy", "NO_PROXY"]
-                    .map(|name| (name, exemptions(own_name, &["no_proxy", "NO_PROXY"]))),
-            );
+        if !self.capture.no_capture_https {
+            set.extend(trust::HTTPS_VARIABLES.map(|name| (name, bundle.clone())));
         }
         Ok(set
             .into_iter()
             .map(|(name, value)| (name, Some(value)))
+            .chain(self.capture.variables(&remote)?)
             .chain(AMBIENT_CREDENTIALS.map(|name| (name, None)))
             .collect())
     }
-}
-
-/// Local hosts and the user's own exemptions, less any that would cover a host that is emulated.
-fn exemptions(own_name: &str, variables: &[&str]) -> String {
-    let theirs = variables.iter().find_map(|name| variable(name)).unwrap_or_default();
-    let covers_dataproc = |entry: &str| {
-        let domain = entry.trim_start_matches(['*', '.']).trim_end_matches(":443");
-        "dataproc.googleapis.com".ends_with(domain) || domain.ends_with("dataproc.googleapis.com")
-    };
-    let mut hosts = Vec::new();
-    for host in
-        ["127.0.0.1", "localhost", own_name].into_iter().chain(theirs.split(',').map(str::trim))
-    {
-        if !hosts.contains(&host) && !covers_dataproc(host) {
-            hosts.push(host);
-        }
-    }
-    hosts.join(",")
-}
-
-/// These variables replace a library's roots, so the bundle keeps the user's own or else the public ones.
-fn trust_bundle(name: &str, authority: &str) -> String {
-    const MARKER: &str = "\n# dataproc-emulator\n";
-    let public = || {
-        webpki_root_certs::TLS_SERVER_ROOT_CERTS
-            .iter()
-            .map(|root| pem::encode(&pem::Pem::new("CERTIFICATE", root.to_vec())))
-            .collect()
-    };
-    let roots: String =
-        variable(name).and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_else(public);
-    [roots.split(MARKER).next().unwrap_or_default(), MARKER, authority].concat()
 }
 
 /// Named by content and moved into place, so that parallel callers cannot disturb one another.

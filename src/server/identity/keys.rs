@@ -15,6 +15,7 @@ use rustls::pki_types::PrivateKeyDer;
 use tokio::sync::OnceCell;
 
 use crate::api::{Result, Status};
+use crate::server::hosts::GOOGLE_DOMAINS;
 use crate::store::Secrets;
 
 pub struct Keys {
@@ -22,7 +23,6 @@ pub struct Keys {
     /// Whether a signature by the account key lets a caller in, as it does under `--token`.
     account_is_secret: bool,
     authority: OnceCell<Authority>,
-    tls: OnceCell<Arc<ServerConfig>>,
     account: OnceCell<AccountKey>,
 }
 
@@ -41,24 +41,17 @@ pub struct AccountKey {
 
 impl Keys {
     pub fn new(secrets: Secrets, account_is_secret: bool) -> Self {
-        Self {
-            secrets,
-            account_is_secret,
-            authority: OnceCell::new(),
-            tls: OnceCell::new(),
-            account: OnceCell::new(),
-        }
+        Self { secrets, account_is_secret, authority: OnceCell::new(), account: OnceCell::new() }
     }
 
     pub async fn authority(&self) -> Result<&Authority> {
         self.authority.get_or_try_init(|| self.make(Authority::new)).await
     }
 
-    /// For a server that plays Google's hosts.
-    pub async fn tls(&self) -> Result<&Arc<ServerConfig>> {
-        self.tls
-            .get_or_try_init(async || self.authority().await?.server().map_err(unavailable))
-            .await
+    /// For a server that plays one of Google's hosts. No one wildcard covers them all, and a
+    /// certificate takes less time to make than a handshake does.
+    pub async fn tls(&self, host: &str) -> Result<Arc<ServerConfig>> {
+        self.authority().await?.server(host).map_err(unavailable)
     }
 
     pub async fn account(&self) -> Result<&AccountKey> {
@@ -94,7 +87,7 @@ impl Authority {
         // Whoever trusts it trusts it for Google's API hosts alone. Without the exclusions it
         // could still vouch for any IP address.
         authority.name_constraints = Some(NameConstraints {
-            permitted_subtrees: vec![GeneralSubtree::DnsName("googleapis.com".into())],
+            permitted_subtrees: GOOGLE_DOMAINS.map(|it| GeneralSubtree::DnsName(it.into())).into(),
             excluded_subtrees: [CidrSubnet::V4([0; 4], [0; 4]), CidrSubnet::V6([0; 16], [0; 16])]
                 .map(GeneralSubtree::IpAddress)
                 .into(),
@@ -103,10 +96,9 @@ impl Authority {
         Ok(Self { certificate_pem, issuer: Issuer::new(authority, key) })
     }
 
-    fn server(&self) -> anyhow::Result<Arc<ServerConfig>> {
-        let (leaf_key, mut leaf) =
-            (KeyPair::generate()?, CertificateParams::new(["*.googleapis.com".into()])?);
-        leaf.distinguished_name.push(DnType::CommonName, "*.googleapis.com");
+    fn server(&self, host: &str) -> anyhow::Result<Arc<ServerConfig>> {
+        let (leaf_key, mut leaf) = (KeyPair::generate()?, CertificateParams::new([host.into()])?);
+        leaf.distinguished_name.push(DnType::CommonName, "dataproc-emulator");
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         leaf.use_authority_key_identifier_extension = true;
         let chain = vec![leaf.signed_by(&leaf_key, &self.issuer)?.der().clone()];

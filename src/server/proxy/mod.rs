@@ -1,51 +1,66 @@
-//! The CONNECT proxy. Dataproc's libraries hard-code `REGION-dataproc.googleapis.com:443`, so the
-//! emulator plays that host. It never opens a connection of its own.
+//! The CONNECT proxy. Most code names Google's hosts, such as `REGION-dataproc.googleapis.com:443`,
+//! so the emulator plays all of them and never connects to any. Other hosts it only tunnels to.
+
+pub mod hosts;
+mod other_hosts;
+mod wishes;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use hyper::ext::ReasonPhrase;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
+pub use other_hosts::OtherHosts;
 use tokio_rustls::TlsAcceptor;
+pub use wishes::{OwnProxy, ProxyWishes};
 
 use super::Server;
-use crate::api::{Code, Result};
+use crate::api::{Result, Status};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
-const SERVED: [&str; 9] = [
-    "dataproc",
-    "storage",
-    "logging",
-    "monitoring",
-    "oauth2",
-    "www",
-    "sts",
-    "iamcredentials",
-    "openidconnect",
-];
 
-pub async fn open_tunnel(server: &Arc<Server>, request: Request) -> Result<Response> {
-    let host = request.uri().host().unwrap_or_default().to_ascii_lowercase();
-    if host.strip_suffix(".googleapis.com").is_none_or(|service| service.contains('.')) {
-        let refusal = format!(
-            "The emulator's proxy serves Google's API hosts itself and forwards nothing, so it cannot reach '{host}'. \
-             Add that host to no_proxy or no_grpc_proxy."
-        );
-        // Clients show the status line at most.
-        tracing::warn!("{refusal}");
-        return Err(Code::PermissionDenied.with(refusal));
+pub async fn answer(server: &Arc<Server>, request: Request) -> Response {
+    open_tunnel(server, request).await.map_or_else(refusal, |()| Response::default())
+}
+
+async fn open_tunnel(server: &Arc<Server>, request: Request) -> Result<()> {
+    let uri = request.uri();
+    let host = uri.host().ok_or_else(|| Status::invalid("CONNECT takes HOST:PORT."))?;
+    let name = hosts::plain_name(host).into_owned();
+    if hosts::is_googles(&name) {
+        let acceptor = TlsAcceptor::from(server.keys.tls(&name).await?);
+        tokio::spawn(play_google(server.clone(), name, acceptor, hyper::upgrade::on(request)));
+        return Ok(());
     }
-    let acceptor = TlsAcceptor::from(server.keys.tls().await?.clone());
-    tokio::spawn(serve_tunnel(server.clone(), host, acceptor, hyper::upgrade::on(request)));
-    Ok(Response::default())
+    let target = format!("{host}:{}", uri.port_u16().unwrap_or(443));
+    let wishes = ProxyWishes::from_headers(request.headers());
+    let mut far_end = other_hosts::connect(server, &target, wishes).await?;
+    tokio::spawn(async move {
+        if let Ok(tunnel) = hyper::upgrade::on(request).await {
+            _ = tokio::io::copy_bidirectional(&mut TokioIo::new(tunnel), &mut far_end).await;
+        }
+    });
+    Ok(())
+}
+
+/// Clients show the status line at most, so the reason goes there.
+fn refusal(status: Status) -> Response {
+    tracing::warn!("{status}");
+    let reason = ReasonPhrase::try_from(status.message.clone());
+    let mut response = status.into_response();
+    if let Ok(reason) = reason {
+        response.extensions_mut().insert(reason);
+    }
+    response
 }
 
 /// Boxed, because requests inside the tunnel lead back here.
-fn serve_tunnel(
+fn play_google(
     server: Arc<Server>,
     host: String,
     acceptor: TlsAcceptor,
@@ -61,7 +76,7 @@ fn serve_tunnel(
             Err(error) => {
                 return tracing::warn!(
                     "a client of {host} broke off the TLS handshake ({error}), probably because it does not trust the \
-                     emulator's CA. Give it the bundle from `dataproc-emulator env --capture-https` in \
+                     emulator's CA. Give it the bundle from `dataproc-emulator env` in \
                      GRPC_DEFAULT_SSL_ROOTS_FILE_PATH (gRPC), REQUESTS_CA_BUNDLE (requests), HTTPLIB2_CA_CERTS, \
                      NODE_EXTRA_CA_CERTS or SSL_CERT_FILE (Go)."
                 );
@@ -74,14 +89,4 @@ fn serve_tunnel(
             .serve_connection_with_upgrades(TokioIo::new(stream), service)
             .await;
     })
-}
-
-/// Other services of Google's arrive too, since a proxy variable cannot pick among them.
-pub fn check_service(host: &str) -> Result<()> {
-    match host.trim_end_matches(":443").strip_suffix(".googleapis.com") {
-        Some(service) if !SERVED.contains(&service) && !service.ends_with("-dataproc") => Err(Code::Unimplemented.with(format!(
-            "The emulator does not implement {service}.googleapis.com. To reach the real service, add it to no_grpc_proxy or no_proxy."
-        ))),
-        _ => Ok(()),
-    }
 }

@@ -1,0 +1,128 @@
+//! The variables that send clients to the emulator's proxy, and what becomes of the user's own.
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use clap::builder::FalseyValueParser;
+use itertools::Itertools;
+
+use super::{Variables, variable};
+use crate::cli::remote::Remote;
+use crate::server::{OwnProxy, ProxyWishes, hosts};
+
+/// In the order in which clients try them.
+const HTTPS_PROXY: [&str; 4] = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
+const GRPC_PROXY: [&str; 3] = ["grpc_proxy", "https_proxy", "http_proxy"];
+const NO_PROXY: [&str; 2] = ["no_proxy", "NO_PROXY"];
+const NO_GRPC_PROXY: &str = "no_grpc_proxy";
+
+#[derive(Args, Default)]
+pub struct Capture {
+    /// Refuse HTTPS and gRPC to hosts that are not Google's, unless they are in no_proxy
+    #[arg(long, env = "DATAPROC_EMULATOR_CAPTURE_HTTPS", value_parser = FalseyValueParser::new())]
+    pub capture_https: bool,
+    /// Leave HTTPS alone, so that REST clients which name Google's hosts reach Google
+    #[arg(long, env = "DATAPROC_EMULATOR_NO_CAPTURE_HTTPS", value_parser = FalseyValueParser::new())]
+    pub no_capture_https: bool,
+    /// Let clients reach this host of Google's for real, such as bigquery.googleapis.com
+    #[arg(long, env = "DATAPROC_EMULATOR_REAL_HOST", value_name = "HOST", value_delimiter = ',')]
+    real_host: Vec<String>,
+    #[arg(skip)]
+    is_workload: bool,
+}
+
+impl Capture {
+    pub fn for_workload() -> Self {
+        Self { is_workload: true, ..Self::default() }
+    }
+
+    pub fn variables(&self, remote: &Remote) -> Result<Variables> {
+        ensure!(
+            !(self.capture_https && self.no_capture_https),
+            "--capture-https does not go with --no-capture-https"
+        );
+        let host = remote.host();
+        let url = |names: &[&str]| {
+            let wishes = ProxyWishes {
+                refuses_other_hosts: self.capture_https,
+                own_proxy: own_proxy(names, &host),
+                token: remote.token(),
+                is_workload: self.is_workload,
+            };
+            Some(wishes.to_url(&host))
+        };
+        let mut variables = vec![
+            ("grpc_proxy", url(&GRPC_PROXY)),
+            // Setting this makes gRPC ignore `no_proxy`.
+            (NO_GRPC_PROXY, Some(self.exemptions(&host, grpc_exemptions()))),
+        ];
+        for &name in &HTTPS_PROXY[..2] {
+            if !self.no_capture_https {
+                variables.push((name, url(&HTTPS_PROXY)));
+            } else if variable(name).is_some_and(|url| emulators_wishes(&url, &host).is_some()) {
+                variables.push((name, own_proxy(&[name], &host).map(|proxy| proxy.url)));
+            }
+        }
+        // Behind a company's proxy, too, calls to the emulator must go straight to it.
+        if !self.no_capture_https
+            || ["http_proxy", "HTTP_PROXY"].into_iter().any(|name| variable(name).is_some())
+        {
+            let mut own = entries(&NO_PROXY);
+            own.retain(|entry| self.no_capture_https || !covers_google(entry));
+            variables
+                .extend(NO_PROXY.map(|name| (name, Some(self.exemptions(&host, own.clone())))));
+        }
+        Ok(variables)
+    }
+
+    fn exemptions(&self, host: &str, own: Vec<String>) -> String {
+        let local = ["127.0.0.1".into(), "localhost".into(), hosts::plain_name(host).into()];
+        local.iter().chain(&own).chain(&self.real_host).unique().join(",")
+    }
+}
+
+/// For an emulator that listens on `host`, and its clients that name no proxy.
+pub fn own_https_proxy(host: &str) -> Option<OwnProxy> {
+    own_proxy(&HTTPS_PROXY, host)
+}
+
+/// The first proxy that these variables name. Where that is an emulator, the one that it replaced.
+fn own_proxy(names: &[&str], host: &str) -> Option<OwnProxy> {
+    let url = names.iter().find_map(|name| variable(name))?;
+    let as_given = || OwnProxy { url: url.trim().into(), exemptions: entries(&NO_PROXY).join(",") };
+    emulators_wishes(&url, host).map_or_else(|| Some(as_given()), |wishes| wishes.own_proxy)
+}
+
+/// `None` unless `url` is the emulator's at `host`, or one that an earlier `run` or `env` set.
+fn emulators_wishes(url: &str, host: &str) -> Option<ProxyWishes> {
+    let address = url.trim_start_matches("http://").trim_end_matches('/');
+    let is_emulator = address.replace("localhost", "127.0.0.1") == host
+        || variable("DATAPROC_EMULATOR_HOST").is_some_and(|earlier| earlier == address);
+    ProxyWishes::from_url(url).or(is_emulator.then(ProxyWishes::default))
+}
+
+/// A whole machine can have a `no_proxy` that covers Google, but a host in `no_grpc_proxy` is there
+/// by choice. So a service that is not emulated may stay.
+fn grpc_exemptions() -> Vec<String> {
+    let chosen = entries(&[NO_GRPC_PROXY]);
+    let is_other_service = |entry: &str| {
+        let name = hosts::plain_name(entry);
+        let is_one_service =
+            |it: &str| !it.contains(['*', '.']) && !["", "rep", "mtls"].contains(&it);
+        hosts::service_of(&name).is_some_and(is_one_service) && !hosts::is_emulated(&name)
+    };
+    let mut own = entries(&[NO_GRPC_PROXY, NO_PROXY[0]]);
+    own.retain(|entry| !covers_google(entry) || chosen.contains(entry) && is_other_service(entry));
+    own
+}
+
+/// Some clients match an entry against the end of a name, wherever its dots are.
+fn covers_google(entry: &str) -> bool {
+    let name = hosts::plain_name(entry.trim_start_matches(['*', '.']));
+    hosts::is_googles(&name) || hosts::GOOGLE_DOMAINS.iter().any(|domain| domain.ends_with(&*name))
+}
+
+/// Of the first of these lists that is set.
+fn entries(names: &[&str]) -> Vec<String> {
+    let list = names.iter().find_map(|name| variable(name)).unwrap_or_default();
+    list.split([',', ' ']).filter(|entry| !entry.is_empty()).map(Into::into).collect()
+}

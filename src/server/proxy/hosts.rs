@@ -1,0 +1,62 @@
+//! Which host names are Google's APIs, and which of those the emulator serves.
+
+use std::borrow::Cow;
+
+use crate::api::{Code, Result};
+
+/// With their subdomains. Older keys exchange their tokens at the second.
+pub const GOOGLE_DOMAINS: [&str; 2] = ["googleapis.com", "accounts.google.com"];
+
+const SERVED: [&str; 9] = [
+    "dataproc",
+    "storage",
+    "logging",
+    "monitoring",
+    "oauth2",
+    "www",
+    "sts",
+    "iamcredentials",
+    "openidconnect",
+];
+
+/// A host without its port, and in the one spelling that DNS would not tell from the others.
+pub fn plain_name(host: &str) -> Cow<'_, str> {
+    let has_port = |(_, port): &(&str, &str)| port.parse::<u16>().is_ok();
+    let name = host.rsplit_once(':').filter(has_port).map_or(host, |(name, _)| name);
+    let name = name.trim_end_matches('.');
+    if name.bytes().any(|it| it.is_ascii_uppercase()) {
+        name.to_ascii_lowercase().into()
+    } else {
+        name.into()
+    }
+}
+
+/// `name` is a [`plain_name`], here and below.
+pub fn is_googles(name: &str) -> bool {
+    let is_within =
+        |domain| name.strip_suffix(domain).is_some_and(|it| it.is_empty() || it.ends_with('.'));
+    GOOGLE_DOMAINS.into_iter().any(is_within)
+}
+
+/// Such as `dataproc`, for `us-east1-dataproc.googleapis.com` or `dataproc.us-east1.rep.googleapis.com`.
+pub fn service_of(name: &str) -> Option<&str> {
+    let prefix = name.strip_suffix(".googleapis.com")?.trim_end_matches(".mtls");
+    let regional = prefix.strip_suffix(".rep").and_then(|it| it.split_once('.'));
+    let service = regional.map_or(prefix, |(service, _)| service);
+    Some(if service.ends_with("-dataproc") { "dataproc" } else { service })
+}
+
+pub fn is_emulated(name: &str) -> bool {
+    is_googles(name) && service_of(name).is_none_or(|service| SERVED.contains(&service))
+}
+
+/// Google's other services arrive too, since none of them is to be reached by accident.
+pub fn check_service(name: &str) -> Result<()> {
+    if is_googles(name) && !is_emulated(name) {
+        return Err(Code::Unimplemented.with(format!(
+            "The emulator does not implement {name}, and has sent nothing to Google. Leave this call \
+             out of the test, or give its client an emulator of that service."
+        )));
+    }
+    Ok(())
+}
