@@ -238,14 +238,18 @@ def control_schemas() -> Json:
         "delay": ref("Span"),
     }
     request = record(
+        "service",
         "method",
         "transport",
         "status",
         "time",
-        method=STRING,
+        service=STRING,
+        method=described(STRING, "Such as `GetJob`, or for other calls `GET /storage/v1/b/B`."),
         transport=choice("rest", "grpc"),
-        request=OBJECT | {"nullable": True},
+        request=described({}, "As it was sent, if it did not parse."),
         status=STRING,
+        httpStatus=COUNT,
+        warnings=array(STRING),
         message=STRING,
         time=TIME,
     )
@@ -306,7 +310,7 @@ def project_controls() -> list[tuple[str, str, Json]]:
         control_call(
             "GET /requests",
             "List the calls received, oldest first",
-            operation("ListRequests", log, query={"method": STRING}),
+            operation("ListRequests", log, query={"method": STRING, "all": BOOLEAN}),
         ),
         control_call("DELETE /requests", "Forget the calls", operation("ClearRequests", OBJECT)),
         control_call("GET /snapshot", "Export the project", operation("GetSnapshot", snapshot)),

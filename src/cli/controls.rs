@@ -74,6 +74,9 @@ pub struct Requests {
     /// Only calls to this method, such as SubmitJob or 'Create*'
     #[arg(long, default_value = "*")]
     method: String,
+    /// Also storage, tokens, the proxy, refused calls and unknown routes
+    #[arg(long)]
+    all: bool,
 }
 
 #[derive(Args)]
@@ -122,7 +125,7 @@ impl Control {
             },
             Self::Requests(on) => on.call(
                 Method::GET,
-                &format!("/requests?method={}", escape(&on.what.method)),
+                &format!("/requests?method={}&all={}", escape(&on.what.method), on.what.all),
                 json!({}),
             ),
             Self::Finish(on) => {

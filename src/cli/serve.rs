@@ -79,6 +79,9 @@ pub struct Behaviour {
         value_delimiter = ','
     )]
     allowed_host: Vec<String>,
+    /// Print a line on stderr for each call
+    #[arg(short, long, env = "DATAPROC_EMULATOR_VERBOSE", value_parser = FalseyValueParser::new())]
+    verbose: bool,
 }
 
 /// Kubernetes sets `DATAPROC_EMULATOR_PORT=tcp://ADDRESS:PORT` when a service has the emulator's name.
@@ -143,7 +146,12 @@ impl Behaviour {
         } else {
             OtherHosts::RefusedAsOpenRelay
         };
-        let options = Options { other_hosts, allowed_hosts: self.allowed_host, token: self.token };
+        let options = Options {
+            other_hosts,
+            allowed_hosts: self.allowed_host,
+            token: self.token,
+            is_verbose: self.verbose,
+        };
         let (server, shutdown) =
             (Server::new(secrets, engine, runner, options), CancellationToken::new());
         Ok(Running {

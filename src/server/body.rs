@@ -64,6 +64,9 @@ pub fn ok(json: &Value) -> Response {
 
 impl IntoResponse for Status {
     fn into_response(self) -> Response {
-        json_response(self.code.http(), json::error(&self).to_string())
+        let mut response = json_response(self.code.http(), json::error(&self).to_string());
+        // For the request log.
+        response.extensions_mut().insert(self);
+        response
     }
 }

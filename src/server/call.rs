@@ -2,15 +2,14 @@
 //! find the project, apply faults, check IAM, run the method, and log the call.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use bytes::Bytes;
-use scopeguard::ScopeGuard;
 
 use super::Server;
-use super::methods::{Action, Method, Prepared, Transport};
+use super::methods::{Action, Method, Prepared};
+use super::requests::{MethodCall, RequestBody};
 use crate::api::names::project_of;
-use crate::api::{Code, Encoding, Result, Status};
+use crate::api::{Encoding, Result, Status};
 use crate::engine::{off_the_workers_if, wall_clock};
 use crate::sim::dataproc::audit;
 use crate::sim::platform::{iam, rules};
@@ -23,45 +22,50 @@ struct Call<'a> {
     caller: Caller,
     action: Action,
     encoding: Encoding,
+    warnings: &'a mut Vec<String>,
 }
 
 impl Server {
     /// `request` is the method's input as protobuf.
     pub(super) async fn call(
         &self,
-        method: &'static Method,
-        transport: Transport,
+        mut logged: MethodCall<'_>,
         caller: Caller,
         request: Bytes,
         encoding: Encoding,
     ) -> Result<Bytes> {
-        let started = Instant::now();
-        let Prepared { resource, action } = method.prepare(request.clone(), transport)?;
+        let reply = self.run(&mut logged, caller, request, encoding).await;
+        logged.end(reply)
+    }
+
+    async fn run(
+        &self,
+        logged: &mut MethodCall<'_>,
+        caller: Caller,
+        request: Bytes,
+        encoding: Encoding,
+    ) -> Result<Bytes> {
+        let method = logged.method;
+        logged.request = RequestBody::Protobuf(request.clone());
+        let Prepared { resource, action } = method.prepare(request.clone(), logged.transport)?;
+        logged.resource = resource;
+        let resource = &logged.resource;
         if !resource.starts_with("projects/") {
             return Err(Status::invalid(format!(
                 "Resource name '{resource}' must start with 'projects/PROJECT'."
             )));
         }
-        let project = project_of(&resource);
+        let project = project_of(resource);
         let world = self.engine.world(project).await?;
-        let time = world.project.clock.read(wall_clock());
-        let log = |error: Option<&Status>| {
-            method.counters.add(started.elapsed(), error.is_some());
-            self.requests.record(project, time, method, transport, &request, error);
-        };
-        // A client that times out ends this future.
-        let abandoned = scopeguard::guard((), |()| {
-            log(Some(&Code::Cancelled.with("The client gave up before the reply.")))
-        });
-        let id = || method.subject_id(&resource, &request);
-        let call = Call { method, resource: &resource, caller, action, encoding };
+        logged.time = Some(world.project.clock.read(wall_clock()));
+        let id = || method.subject_id(resource, &request);
+        let call =
+            Call { method, resource, caller, action, encoding, warnings: &mut logged.warnings };
         let answer = if rules::has_fault(&world, method.name, id) {
             Box::pin(self.perform_with_fault(call, id())).await
         } else {
             self.perform(call, world).await
         };
-        ScopeGuard::into_inner(abandoned);
-        log(answer.as_ref().err());
         if self.engine.settings().storage_endpoint.is_some() {
             Box::pin(self.engine.exported(project)).await;
         }
@@ -86,7 +90,7 @@ impl Server {
     }
 
     async fn perform(&self, call: Call<'_>, world: Arc<World>) -> Result<Bytes> {
-        let Call { method, resource, caller, action, encoding } = call;
+        let Call { method, resource, caller, action, encoding, warnings } = call;
         let view = self.engine.view(&world, &caller);
         method.permission.map_or(Ok(()), |permission| iam::require(&view, permission, resource))?;
         match action {
@@ -97,9 +101,14 @@ impl Server {
                 drop(world);
                 let target = resource.to_owned();
                 let audited = move |txn: &mut Txn| {
-                    Ok(audit::audited(txn, method.name, &target, write)?.encode(encoding))
+                    let (reply, warnings) =
+                        txn.noting_warnings(|txn| audit::audited(txn, method.name, &target, write));
+                    Ok((reply?.encode(encoding), warnings))
                 };
-                self.engine.write(project_of(resource), caller, audited).await
+                let (reply, noted) =
+                    self.engine.write(project_of(resource), caller, audited).await?;
+                *warnings = noted;
+                Ok(reply)
             }
         }
     }

@@ -1,9 +1,9 @@
 //! gRPC: one generic unary handler over the method table, with reflection and health.
 
-use std::sync::Arc;
-
 use axum::extract::Request;
+use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use bytes::{Buf, BufMut, Bytes};
 use tonic::codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder};
@@ -14,42 +14,54 @@ use super::Server;
 use super::body::MAX_BODY;
 use super::methods::{Method, Transport};
 use super::parts::header;
+use super::requests::MethodCall;
 use crate::api::{self, Code, Encoding, Result, Status};
 use crate::sim::Caller;
 
-pub fn is_grpc(request: &Request) -> bool {
-    header(request.headers(), CONTENT_TYPE).is_some_and(|it| it.starts_with("application/grpc"))
+pub fn is_grpc(headers: &HeaderMap) -> bool {
+    header(headers, CONTENT_TYPE).is_some_and(|it| it.starts_with("application/grpc"))
 }
 
-pub async fn answer(server: &Arc<Server>, caller: Caller, request: Request) -> Result<Response> {
-    let (service, name) =
-        request.uri().path().trim_start_matches('/').split_once('/').unwrap_or_default();
+pub fn served_method(head: &Parts) -> Option<&'static Method> {
+    let (service, name) = head.uri.path().trim_start_matches('/').split_once('/')?;
     let in_service = |method: &&Method| method.full_name.rsplit_once('.') == Some((service, name));
-    let Some(method) = Method::named(name).filter(in_service) else {
-        return Box::pin(standard_service(request)).await;
-    };
-    let server = server.clone();
-    let handler = tower::service_fn(move |request: tonic::Request<Bytes>| {
-        let (server, caller) = (server.clone(), caller.clone());
+    Method::named(name).filter(in_service).filter(|method| method.is_served())
+}
+
+pub async fn answer(
+    server: &Server,
+    method: &'static Method,
+    caller: Caller,
+    request: Request,
+) -> Response {
+    let mut unstarted = Some((MethodCall::begin(server, method, Transport::Grpc), caller));
+    let handler = tower::service_fn(|request: tonic::Request<Bytes>| {
+        let (call, caller) = unstarted.take().expect("a unary call has one request");
         async move {
-            let reply = server.call(
-                method,
-                Transport::Grpc,
-                caller,
-                request.into_inner(),
-                Encoding::Protobuf,
-            );
+            let reply = server.call(call, caller, request.into_inner(), Encoding::Protobuf);
             reply.await.map(tonic::Response::new).map_err(status)
         }
     });
     let mut grpc = Grpc::new(Verbatim)
         .accept_compressed(CompressionEncoding::Gzip)
         .max_decoding_message_size(MAX_BODY);
-    Ok(grpc.unary(handler, request).await.into_response())
+    let response = grpc.unary(handler, request).await;
+    // tonic itself refuses a message that is too large or badly framed.
+    if let Some((call, _)) = unstarted
+        && let Some(refusal) = tonic::Status::from_header_map(response.headers())
+    {
+        let code = match refusal.code() {
+            tonic::Code::OutOfRange => Code::OutOfRange,
+            tonic::Code::Unimplemented => Code::Unimplemented,
+            _ => Code::Internal,
+        };
+        _ = call.end::<()>(Err(code.with(refusal.message())));
+    }
+    response.into_response()
 }
 
 /// Built for each call, since they are rare and start-up should not pay for them.
-async fn standard_service(request: Request) -> Result<Response> {
+pub async fn standard_service(request: Request) -> Result<Response> {
     let reflection = || {
         let builder = tonic_reflection::server::Builder::configure();
         builder

@@ -3,8 +3,8 @@
 
 use std::net::IpAddr;
 
-use axum::extract::Request;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName};
 
 use super::hosts;
@@ -17,10 +17,14 @@ use crate::sim::Caller;
 const SAFE_SUFFIXES: [&str; 4] = [".localhost", ".local", ".internal", ".svc"];
 static SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
-pub fn admit(request: &Request, allowed_hosts: &[String]) -> Result<Caller> {
-    let headers = request.headers();
-    let authority = request.uri().authority().map(|authority| authority.as_str());
-    let host = authority.or_else(|| header(headers, HOST)).unwrap_or("localhost");
+pub fn host(head: &Parts) -> &str {
+    let authority = head.uri.authority().map(|authority| authority.as_str());
+    authority.or_else(|| header(&head.headers, HOST)).unwrap_or("localhost")
+}
+
+pub fn admit(head: &Parts, allowed_hosts: &[String]) -> Result<Caller> {
+    let headers = &head.headers;
+    let host = host(head);
     let name = hosts::plain_name(host);
     if !is_allowed(&name, allowed_hosts) {
         return Err(Code::PermissionDenied.with(format!(

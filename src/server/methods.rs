@@ -8,6 +8,7 @@ use prost::Message;
 use prost_reflect::{DynamicMessage, MethodDescriptor};
 use serde_json::Value;
 
+use super::area::service_of_grpc_name;
 use super::body::LARGE_BODY;
 use super::prometheus::CallCounters;
 use crate::api;
@@ -173,6 +174,11 @@ impl Method {
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
         METHODS.values()
+    }
+
+    /// Such as `dataproc` or `logging`.
+    pub fn service(&self) -> &'static str {
+        service_of_grpc_name(self.full_name)
     }
 
     pub fn is_served(&self) -> bool {

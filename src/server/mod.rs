@@ -1,6 +1,7 @@
 //! The one port: Dataproc over REST and gRPC, Cloud Storage, Logging, Monitoring, the control
 //! API, the component gateway and the console.
 
+mod area;
 mod body;
 mod call;
 mod connect;
@@ -23,20 +24,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::ServiceExt;
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::Method;
 use axum::http::header::{ACCEPT, AUTHORIZATION};
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use self::area::Area;
 pub use self::grpc::Verbatim;
 pub use self::identity::access_token;
 pub use self::proxy::{OtherHosts, OwnProxy, ProxyWishes, hosts};
-use crate::api::{Result, Status};
-use crate::engine::{Engine, off_the_workers};
+use self::requests::PathCall;
+use crate::api::{Code, Result, Time};
+use crate::engine::{Engine, off_the_workers, wall_clock};
 use crate::runner::Runner;
+use crate::sim::Caller;
 use crate::store::Secrets;
 
 /// How long requests in flight get to finish at shutdown.
@@ -47,6 +53,7 @@ pub struct Options {
     pub other_hosts: OtherHosts,
     pub allowed_hosts: Vec<String>,
     pub token: Option<String>,
+    pub is_verbose: bool,
 }
 
 pub struct Server {
@@ -102,61 +109,101 @@ impl Server {
     }
 
     pub async fn answer(self: Arc<Self>, request: Request) -> Result<Response, Infallible> {
-        let is_grpc = grpc::is_grpc(&request);
-        let refuse = |status: Status| {
-            if is_grpc { grpc::status(status).into_http() } else { status.into_response() }
-        };
-        Ok(self.route(request, is_grpc).await.unwrap_or_else(refuse))
+        let (head, body) = request.into_parts();
+        let caller = self.admit(&head).await;
+        // The rarer branches are boxed to keep the future of every Dataproc call small.
+        if grpc::is_grpc(&head.headers) {
+            if let Some(method) = grpc::served_method(&head)
+                && let Ok(caller) = caller
+            {
+                let request = Request::from_parts(head, body);
+                return Ok(Box::pin(grpc::answer(&self, method, caller, request)).await);
+            }
+        } else if let Some(route) = rest::served_route(&head)
+            && let Ok(caller) = caller
+        {
+            return Ok(rest::answer(&self, route, caller, &head, body).await.into_response());
+        }
+        Ok(Box::pin(self.answer_other(caller, head, body)).await)
     }
 
-    /// The rarer branches are boxed to keep the future of every Dataproc call small.
-    async fn route(self: &Arc<Self>, request: Request, is_grpc: bool) -> Result<Response> {
-        if request.method() == Method::CONNECT {
-            return Ok(Box::pin(proxy::answer(self, request)).await);
+    async fn admit(&self, head: &Parts) -> Result<Caller> {
+        // A tunnel has checks of its own, and the calls inside it come back here.
+        if head.method == Method::CONNECT {
+            return Ok(Caller::default());
         }
-        let caller = guard::admit(&request, &self.options.allowed_hosts)?;
-        let path = request.uri().path();
-        if identity::is_token_exchange(path) {
-            return Box::pin(identity::exchange(self, request)).await;
-        }
+        let caller = guard::admit(head, &self.options.allowed_hosts)?;
+        let path = head.uri.path();
         if self.options.token.is_some()
             && !matches!(path, "/healthz" | "/grpc.health.v1.Health/Check")
+            && !identity::is_token_exchange(path)
         {
-            let password = guard::password(request.headers(), AUTHORIZATION);
-            let token = password.as_deref().unwrap_or(guard::bearer_token(request.headers()));
-            let is_browser = parts::header(request.headers(), ACCEPT)
-                .is_some_and(|it| it.starts_with("text/html"));
-            match Box::pin(self.authenticate(token)).await {
-                Err(_) if is_browser => return Ok(console::ask_for_token()),
-                outcome => outcome?,
+            let password = guard::password(&head.headers, AUTHORIZATION);
+            let token = password.as_deref().unwrap_or(guard::bearer_token(&head.headers));
+            Box::pin(self.authenticate(token)).await?;
+        }
+        Ok(caller)
+    }
+
+    /// Every call that does not reach the method table.
+    async fn answer_other(
+        self: &Arc<Self>,
+        caller: Result<Caller>,
+        head: Parts,
+        body: Body,
+    ) -> Response {
+        let area = Area::of(&head, |name| storage::is_bucket(self, name));
+        let call = PathCall::begin(self, area, &head);
+        let is_grpc = grpc::is_grpc(&head.headers);
+        let is_browser =
+            parts::header(&head.headers, ACCEPT).is_some_and(|it| it.starts_with("text/html"));
+        let reply = async { self.route(area, caller?, Request::from_parts(head, body)).await };
+        let response = reply.await.unwrap_or_else(|status| {
+            let mut response = match status.code {
+                _ if is_grpc => grpc::status(status.clone()).into_http(),
+                Code::Unauthenticated if is_browser => console::ask_for_token(),
+                _ => return status.into_response(),
+            };
+            response.extensions_mut().insert(status);
+            response
+        });
+        call.end(self, &response);
+        response
+    }
+
+    async fn route(
+        self: &Arc<Self>,
+        area: Area,
+        caller: Caller,
+        request: Request,
+    ) -> Result<Response> {
+        match area {
+            Area::Proxy => Ok(proxy::answer(self, request).await),
+            Area::TokenExchange => identity::exchange(self, request).await,
+            Area::Impersonation => Ok(identity::impersonate(self, request.uri().path())),
+            Area::UserInfo => Ok(identity::user_info(&caller)),
+            Area::Storage => Ok(storage::answer(self, caller, request).await),
+            Area::Object => storage::read_object(self, caller, request).await,
+            Area::Gateway => gateway::answer(self, caller, request).await,
+            Area::SparkConnect => connect::answer(self, caller, request).await,
+            Area::Control => control::answer(self, caller, request).await,
+            Area::Console => Ok(console::answer(self, caller, request).await),
+            Area::Health if !grpc::is_grpc(request.headers()) => {
+                self.engine.check_health().map(|()| "ok\n".into_response())
             }
-        }
-        if is_grpc {
-            return Box::pin(grpc::answer(self, caller, request)).await;
-        }
-        if let Some(token) = identity::impersonate(self, path) {
-            return Ok(token);
-        }
-        match path.split('/').nth(1).unwrap_or_default() {
-            "v1" if path == "/v1/userinfo" => Ok(identity::user_info(&caller)),
-            "v1" | "v2" | "v3" => rest::answer(self, caller, request).await,
-            "storage" | "upload" | "resumable" | "download" | "b" => {
-                Ok(Box::pin(storage::answer(self, caller, request)).await)
-            }
-            "_emulator" => Box::pin(control::answer(self, caller, request)).await,
-            "" | "console" => Ok(Box::pin(console::answer(self, caller, request)).await),
-            "healthz" => self.engine.check_health().map(|()| "ok\n".into_response()),
-            "tcp-over-websocket-bridge" => Box::pin(connect::answer(self, caller, request)).await,
-            "metrics" if path.trim_end_matches('/') == "/metrics" => {
-                let worlds = Box::pin(self.engine.worlds()).await;
+            Area::Health | Area::Grpc => grpc::standard_service(request).await,
+            Area::Metrics => {
+                let worlds = self.engine.worlds().await;
                 Ok(off_the_workers(|| prometheus::scrape(&worlds)))
             }
-            "openapi.json" => Ok(rest::openapi_document(&caller)),
-            "gateway" => Box::pin(gateway::answer(self, caller, request)).await,
-            _ => {
-                let unknown = rest::no_route(request.method(), path);
-                Box::pin(storage::read_object(self, caller, request)).await.ok_or(unknown)
-            }
+            Area::OpenApi => Ok(rest::openapi_document(&caller)),
+            Area::Rest | Area::Unknown => Err(rest::not_served(&request.into_parts().0)),
         }
+    }
+
+    /// What the project's clock shows, without loading it.
+    fn time_in(&self, project: Option<&str>) -> Time {
+        let world = project.and_then(|project| self.engine.loaded_world(project));
+        world.map(|world| world.project.clock).unwrap_or_default().read(wall_clock())
     }
 }

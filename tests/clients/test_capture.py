@@ -128,6 +128,13 @@ resource "google_pubsub_topic" "events" {{
     assert project.api("clusters/c1")["status"]["state"] == "RUNNING"
 
 
+def test_verbose_shows_the_tunnel_and_the_call_inside_it():
+    url = "https://dataproc.googleapis.com/v1/projects/p/regions/us-central1/clusters"
+    output = run([BINARY, "run", "--verbose", "--", require("curl"), "-sSf", url], os.environ)
+    assert "proxy CONNECT dataproc.googleapis.com:443 OK" in output
+    assert "dataproc ListClusters projects/p/regions/us-central1/clusters OK" in output
+
+
 def test_gcloud_keeps_other_products_local(gcloud):
     assert "does not implement pubsub.googleapis.com" in gcloud("pubsub topics list", code=1)
 

@@ -22,6 +22,7 @@ mod node_groups;
 mod properties;
 mod proxy;
 mod released_formats;
+mod request_log;
 mod sessions;
 mod snapshots;
 mod storage;

@@ -12,6 +12,7 @@ use crate::api::{Encoding, Result, Status};
 use crate::server::control::Control;
 use crate::server::methods::{Method, Transport};
 use crate::server::parts::{form, header};
+use crate::server::requests::MethodCall;
 use crate::server::{Server, body};
 use crate::sim::Caller;
 
@@ -41,7 +42,12 @@ pub async fn perform(
         let method = Method::named(method).expect("the console calls methods that exist");
         let request = api::json::to_protobuf(&method.descriptor()?.input(), &request)?;
         server
-            .call(method, Transport::Rest, caller.clone(), request.into(), Encoding::Protobuf)
+            .call(
+                MethodCall::begin(server, method, Transport::Rest),
+                caller.clone(),
+                request.into(),
+                Encoding::Protobuf,
+            )
             .await
             .map(drop)
     };

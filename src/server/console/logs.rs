@@ -8,6 +8,7 @@ use super::{Context, first_steps, lists};
 use crate::api::Result;
 use crate::api::names::last_segment;
 use crate::api::paging::Pager;
+use crate::server::requests::Reach;
 use crate::sim::platform::logs::{Entry, Query};
 use crate::sim::platform::retention;
 
@@ -55,15 +56,20 @@ pub fn requests(context: &Context) -> Page {
     let (wanted, only_errors) =
         (context.parameter("method"), !context.parameter("errors").is_empty());
     let first: usize = context.parameter("page").parse().unwrap_or(0);
-    let calls = context.server.requests.newest(context.project, first, PAGE_SIZE + 1, |call| {
-        call.method.name.contains(wanted) && (call.error.is_some() || !only_errors)
-    });
+    let calls = context.server.requests.newest(
+        context.project,
+        Reach::Methods,
+        first,
+        PAGE_SIZE + 1,
+        |call| call.name().contains(wanted) && (call.error.is_some() || !only_errors),
+    );
     let rows = calls.iter().take(PAGE_SIZE).map(|call| html! {
         td { (time(call.time)) }
-        td { (call.method.name) span.quiet { " " (format!("{:?}", call.transport).to_uppercase()) } }
+        td { (call.name()) span.quiet { " " (format!("{:?}", call.transport).to_uppercase()) } }
         td { (state(if call.error.is_some() { "ERROR" } else { "OK" })) }
         td.text {
             @if let Some(error) = &call.error { p { strong { (format!("{:?}: ", error.code)) } (clipped(&error.message)) } }
+            @for warning in &call.warnings { p { strong { "Warning: " } (clipped(warning)) } }
             details { summary { "Request" } @if call.size() > LARGE_REQUEST { "It is large: see " code { "dataproc-emulator requests" } "." }
                 @else { pre { (clipped(&format!("{:#}", call.request()))) } } }
         }

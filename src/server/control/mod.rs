@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::body::{ok, read_json};
 use super::parts::query;
+use super::requests::{LoggedCall, Reach};
 use super::{Server, identity, rest};
 use crate::api::filter::wildcard_match;
 use crate::api::names::check_project;
@@ -20,6 +21,7 @@ use crate::sim::controls::{self, clock};
 use crate::sim::dataproc::clusters::outages;
 use crate::sim::dataproc::jobs::external;
 use crate::sim::platform::quotas;
+use crate::sim::platform::rules::check_method;
 use crate::sim::platform::script::{Span, Subject};
 use crate::sim::{Caller, Txn};
 
@@ -115,9 +117,7 @@ impl Control<'_> {
                 };
                 self.write(set).await
             }
-            ("GET", "/requests") => {
-                off_the_workers(|| self.requests(query.get("method").map_or("*", String::as_str)))
-            }
+            ("GET", "/requests") => off_the_workers(|| self.requests(query)),
             ("DELETE", "/requests") => {
                 self.server.requests.clear(project);
                 Ok(json!({}))
@@ -179,12 +179,23 @@ impl Control<'_> {
         }
     }
 
-    fn requests(&self, method: &str) -> Result<Value> {
-        crate::sim::platform::rules::check_method("method", method)?;
-        let (entries, dropped) = self.server.requests.of(self.project);
-        let wanted = entries.iter().filter(|entry| wildcard_match(method, entry.method.name));
-        let mut log = json!({"requests": wanted.map(|entry| entry.to_json()).collect::<Vec<_>>()});
-        if dropped > 0 {
+    fn requests(&self, query: &StringMap) -> Result<Value> {
+        let method = query.get("method").map_or("*", String::as_str);
+        let reach = match query.get("all").map_or("false".into(), |all| all.to_lowercase()).as_str()
+        {
+            "true" | "1" => Reach::All,
+            "false" | "0" => check_method("method", method).map(|()| Reach::Methods)?,
+            other => {
+                return Err(Status::invalid(format!(
+                    "Parameter 'all' is '{other}', and not true or false."
+                )));
+            }
+        };
+        // Every call takes the log's lock, so the work on these comes after it is released.
+        let calls = self.server.requests.newest(self.project, reach, 0, usize::MAX, |_| true);
+        let wanted = calls.iter().rev().filter(|call| wildcard_match(method, call.name()));
+        let mut log = json!({"requests": wanted.map(LoggedCall::to_json).collect::<Vec<_>>()});
+        if let dropped @ 1.. = self.server.requests.dropped(self.project, reach) {
             log["dropped"] = dropped.into();
         }
         Ok(log)

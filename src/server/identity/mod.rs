@@ -19,6 +19,7 @@ use crate::engine::wall_clock;
 use crate::sim::Caller;
 use crate::sim::settings::Settings;
 
+pub const IMPERSONATE: &str = ":generateAccessToken";
 const LIFETIME: Duration = Duration::from_hours(1);
 
 pub fn is_token_exchange(path: &str) -> bool {
@@ -40,17 +41,16 @@ pub async fn exchange(server: &Server, request: Request) -> Result<Response> {
 }
 
 /// IAM Credentials' `generateAccessToken`. Anyone may impersonate any account.
-pub fn impersonate(server: &Server, path: &str) -> Option<Response> {
-    let account = percent_encoding::percent_decode_str(last_segment(
-        path.strip_suffix(":generateAccessToken")?,
-    ))
-    .decode_utf8_lossy();
+pub fn impersonate(server: &Server, path: &str) -> Response {
+    let account =
+        percent_encoding::percent_decode_str(last_segment(path.trim_end_matches(IMPERSONATE)))
+            .decode_utf8_lossy();
     let token =
         access_token(Some(&format!("serviceAccount:{account}")), server.options.token.as_deref());
     // Python reads only whole seconds here.
     let expires = chrono::DateTime::from(wall_clock() + LIFETIME)
         .to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
-    Some(ok(&json!({"accessToken": token, "expireTime": expires})))
+    ok(&json!({"accessToken": token, "expireTime": expires}))
 }
 
 /// What Terraform's provider asks on every run.

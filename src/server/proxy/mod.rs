@@ -50,7 +50,6 @@ async fn open_tunnel(server: &Arc<Server>, request: Request) -> Result<()> {
 
 /// Clients show the status line at most, so the reason goes there.
 fn refusal(status: Status) -> Response {
-    tracing::warn!("{status}");
     let reason = ReasonPhrase::try_from(status.message.clone());
     let mut response = status.into_response();
     if let Ok(reason) = reason {

@@ -2,7 +2,8 @@
 
 mod routes;
 
-use axum::extract::Request;
+use axum::body::Body;
+use axum::http::request::Parts;
 use axum::response::Response;
 use bytes::Bytes;
 use serde_json::{Map, Value};
@@ -11,9 +12,9 @@ use super::Server;
 use super::body::{LARGE_BODY, json_response, read_plain};
 use super::methods::{Method, Transport};
 use super::parts::verb;
-use crate::api::names::project_of;
+use super::requests::{MethodCall, RequestBody};
 use crate::api::{Code, Encoding, Result, Status, json};
-use crate::engine::{off_the_workers_if, wall_clock};
+use crate::engine::off_the_workers_if;
 use crate::sim::Caller;
 
 /// Google's front end takes these on every method. Only `alt` changes a reply here.
@@ -32,47 +33,52 @@ const SYSTEM_PARAMETERS: [&str; 12] = [
     "upload_protocol",
 ];
 
-pub async fn answer(server: &Server, caller: Caller, request: Request) -> Result<Response> {
-    let (parts, body) = request.into_parts();
-    let verb = verb(&parts.method, &parts.headers);
-    let path = parts.uri.path();
-    let matched = routes::find(verb, path).ok_or_else(|| no_route(verb, path))?;
-    let method = matched.method;
-    if !method.is_served() {
-        return Err(method.not_served());
-    }
+const NO_ROUTE: &str = "The emulator has no route for";
 
+pub fn served_route(head: &Parts) -> Option<routes::Match<'_>> {
+    route(head).filter(|matched| matched.method.is_served())
+}
+
+/// The error for a request that has no [`served_route`].
+pub fn not_served(head: &Parts) -> Status {
+    let unknown = || no_route(verb(&head.method, &head.headers), head.uri.path());
+    route(head).map_or_else(unknown, |matched| matched.method.not_served())
+}
+
+fn route(head: &Parts) -> Option<routes::Match<'_>> {
+    routes::find(verb(&head.method, &head.headers), head.uri.path())
+}
+
+pub async fn answer(
+    server: &Server,
+    matched: routes::Match<'_>,
+    caller: Caller,
+    head: &Parts,
+    body: Body,
+) -> Result<Response> {
+    let mut call = MethodCall::begin(server, matched.method, Transport::Rest);
     let body = if matched.route.body.is_empty() {
         Ok(Bytes::new())
     } else {
-        read_plain(&parts.headers, body).await
+        read_plain(&head.headers, body).await
     };
-    let query = parts.uri.query().unwrap_or_default();
+    let query = head.uri.query().unwrap_or_default();
     let bound = body.and_then(|body| {
-        off_the_workers_if(body.len() > LARGE_BODY, || bind(&matched, query, &body))
+        let bound = off_the_workers_if(body.len() > LARGE_BODY, || bind(&matched, query, &body));
+        call.request = RequestBody::AsSent(body);
+        let (encoding, mut message) = bound?;
+        // In protobuf the last value of a field wins, so the path overrides the body.
+        matched.append_variables(&mut message).map(|()| (encoding, message))
     });
-    let (encoding, mut message) = bound.inspect_err(|error| {
-        let project = project_of(&path["/v1/".len()..]);
-        let clock = server
-            .engine
-            .loaded_world(project)
-            .map(|world| world.project.clock)
-            .unwrap_or_default();
-        server.requests.record(
-            project,
-            clock.read(wall_clock()),
-            method,
-            Transport::Rest,
-            &[],
-            Some(error),
-        );
-    })?;
-    // In protobuf the last value of a field wins, so the path overrides the body.
-    matched.append_variables(&mut message)?;
-    Ok(json_response(
-        200,
-        server.call(method, Transport::Rest, caller, message.into(), encoding).await?,
-    ))
+    match bound {
+        Ok((encoding, message)) => {
+            Ok(json_response(200, server.call(call, caller, message.into(), encoding).await?))
+        }
+        Err(error) => {
+            call.resource = head.uri.path()["/v1/".len()..].into();
+            call.end(Err(error))
+        }
+    }
 }
 
 /// The encoding that the reply is to have, and the request's body and query as protobuf.
@@ -146,5 +152,9 @@ pub fn no_route(verb: impl std::fmt::Display, path: &str) -> Status {
     } else {
         ""
     };
-    Code::NotFound.with(format!("The emulator has no route for {verb} {path}.{hint}"))
+    Code::NotFound.with(format!("{NO_ROUTE} {verb} {path}.{hint}"))
+}
+
+pub fn is_no_route(error: &Status) -> bool {
+    error.message.starts_with(NO_ROUTE)
 }

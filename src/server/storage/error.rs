@@ -2,6 +2,7 @@
 
 use std::io;
 
+use axum::Extension;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
@@ -38,7 +39,7 @@ impl From<io::Error> for Error {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let Status { code, message, .. } = self.0;
+        let Status { code, message, .. } = &self.0;
         let (http, reason) = match code {
             Code::FailedPrecondition if message == CONDITION_NOT_MET => (412, "conditionNotMet"),
             Code::OutOfRange => (416, "requestedRangeNotSatisfiable"),
@@ -48,9 +49,7 @@ impl IntoResponse for Error {
             other => (other.http(), "backendError"),
         };
         let errors = [json!({"message": message, "domain": "global", "reason": reason})];
-        json_response(
-            http,
-            json!({"error": {"code": http, "message": message, "errors": errors}}).to_string(),
-        )
+        let body = json!({"error": {"code": http, "message": message, "errors": errors}});
+        (Extension(self.0), json_response(http, body.to_string())).into_response()
     }
 }

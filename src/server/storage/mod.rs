@@ -20,7 +20,7 @@ use error::Error;
 use percent_encoding::percent_decode_str;
 pub use resumable::UploadSessions;
 use serde_json::json;
-pub use xml::read_object;
+pub use xml::{is_bucket, read_object};
 
 use super::body::ok;
 use super::parts::{query, verb};

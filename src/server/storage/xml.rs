@@ -5,8 +5,9 @@ use axum::http::Method;
 use axum::response::{IntoResponse, Response};
 
 use super::{Call, route};
-use crate::server::Server;
+use crate::api::Result;
 use crate::server::parts::{header, query};
+use crate::server::{Server, rest};
 use crate::sim::Caller;
 
 const CONDITIONS: [(&str, &str); 2] = [
@@ -14,15 +15,18 @@ const CONDITIONS: [(&str, &str); 2] = [
     ("x-goog-if-metageneration-match", "ifMetagenerationMatch"),
 ];
 
-/// `None` unless the request reads from a known bucket, so that any other path is still unknown.
-pub async fn read_object(server: &Server, caller: Caller, request: Request) -> Option<Response> {
+/// Only these are served at the root, so that any other path is still unknown.
+pub fn is_bucket(server: &Server, name: &str) -> bool {
+    server.engine.bucket_row(name).is_ok()
+        || server.engine.settings().seeded_buckets.project_of(name).is_some()
+}
+
+pub async fn read_object(server: &Server, caller: Caller, request: Request) -> Result<Response> {
     let (parts, body) = request.into_parts();
-    let (bucket, name) = parts.uri.path().strip_prefix('/')?.split_once('/')?;
-    let is_known = server.engine.bucket_row(bucket).is_ok()
-        || server.engine.settings().seeded_buckets.project_of(bucket).is_some();
-    if !is_known || name.is_empty() || !matches!(parts.method, Method::GET | Method::HEAD) {
-        return None;
-    }
+    let is_read = matches!(parts.method, Method::GET | Method::HEAD);
+    let object =
+        parts.uri.path()[1..].split_once('/').filter(|(_, name)| is_read && !name.is_empty());
+    let (bucket, name) = object.ok_or_else(|| rest::no_route(&parts.method, parts.uri.path()))?;
     let mut query = query(&parts.uri);
     query.insert("alt".into(), "media".into());
     query.extend(CONDITIONS.iter().filter_map(|(name, parameter)| {
@@ -30,5 +34,5 @@ pub async fn read_object(server: &Server, caller: Caller, request: Request) -> O
     }));
     let path = format!("/b/{bucket}/o/{}", name.replace('/', "%2F"));
     let call = Call { server, caller, headers: parts.headers, query };
-    Some(route(&call, "GET", &path, body).await.into_response())
+    Ok(route(&call, "GET", &path, body).await.into_response())
 }

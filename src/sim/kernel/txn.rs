@@ -60,6 +60,7 @@ pub struct Txn<'a> {
     is_seeding: bool,
     /// A collection, and the first row that was stored in it.
     watched: Option<(String, Option<Arc<str>>)>,
+    warnings: Vec<String>,
 }
 
 impl World {
@@ -90,8 +91,16 @@ impl World {
             // The machine's clock has been set back, which would disorder every history.
             project.clock = Clock::showing(project.reached, wall, project.clock.is_frozen());
         }
-        let mut txn =
-            Txn { world, settings, caller, neighbours, wall, is_seeding: false, watched: None };
+        let mut txn = Txn {
+            world,
+            settings,
+            caller,
+            neighbours,
+            wall,
+            is_seeding: false,
+            watched: None,
+            warnings: Vec::new(),
+        };
         let reply = work(&mut txn)?;
         txn.run_until(txn.present())?;
         txn.emit(TransactionEnding);
@@ -183,6 +192,18 @@ impl Txn<'_> {
         self.watched = path.splitn(5, '/').nth(4).map(|collection| (collection.into(), None));
         let result = work(self);
         (result, self.watched.take().and_then(|(_, first)| first))
+    }
+
+    /// Tells the caller, through the request log, of things that do not stop the call.
+    pub fn warn(&mut self, warnings: &[String]) {
+        self.warnings.extend_from_slice(warnings);
+    }
+
+    /// Also returns what `work` warns of.
+    pub fn noting_warnings<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Vec<String>) {
+        let earlier = self.warnings.len();
+        let result = work(self);
+        (result, self.warnings.split_off(earlier))
     }
 
     /// A number greater than any before it in this project.

@@ -120,6 +120,7 @@ pub fn begin(
     let change =
         Change { operation: operations::new_name(txn, row.name.location()), action, phase };
     let Summary { operation_type, description, warnings } = summary;
+    txn.warn(&warnings);
     let multi_tenant = row.config().is_multi_tenant()
         && matches!(change.action, Action::Create(_) | Action::Delete);
     let operation_type =

@@ -72,6 +72,7 @@ fn create(
     }
 
     warnings.extend(workload::retirement_warning(version));
+    txn.warn(&warnings);
     workload::add_labels(&mut labels, "batch", id, &uuid, location.region);
     runtime.properties.entry("spark:spark.app.name".into()).or_insert_with(|| name.to_string());
     execution.authentication_config.get_or_insert_default();

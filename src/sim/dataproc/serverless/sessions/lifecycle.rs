@@ -23,6 +23,7 @@ pub(super) fn pursue(
 ) -> CachedMessage<Operation> {
     let (name, (kind, description)) =
         (operations::new_name(txn, row.name.location()), goal.describe());
+    txn.warn(&warnings);
     let metadata = SessionOperationMetadata {
         session: row.session.name.clone(),
         session_uuid: row.session.uuid.clone(),
