@@ -1,6 +1,6 @@
 # Nothing here names a processor, so `--platform linux/amd64,linux/arm64` builds both.
-ARG BUILD_IMAGE=rust:1.95-slim-bookworm
-ARG RUNTIME_IMAGE=debian:bookworm-slim
+ARG BUILD_IMAGE=rust:1.100-slim-trixie
+ARG RUNTIME_IMAGE=debian:trixie-slim
 
 FROM ${BUILD_IMAGE} AS build
 ARG TARGETARCH
@@ -22,9 +22,9 @@ ENTRYPOINT ["dataproc-emulator"]
 
 # This one runs submitted code, so it refuses to start without DATAPROC_EMULATOR_TOKEN.
 FROM base AS spark
-ARG PYSPARK_VERSION=4.0.1
+ARG PYSPARK_VERSION=4.3.0
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openjdk-17-jre-headless procps python3-venv tini \
+    && apt-get install -y --no-install-recommends openjdk-25-jre-headless procps python3-venv tini \
     && rm -rf /var/lib/apt/lists/* \
     && python3 -m venv /opt/python \
     && /opt/python/bin/pip install --no-cache-dir "pyspark==${PYSPARK_VERSION}" \

@@ -14,7 +14,7 @@ services:
     build:
       context: .
       dockerfile_inline: |
-        FROM python:3.12-slim
+        FROM python:3.15-slim
         RUN pip install --no-cache-dir google-cloud-dataproc
         COPY --from=emulator /usr/local/bin/dataproc-emulator /usr/local/bin/
       additional_contexts:

@@ -48,7 +48,7 @@ impl Installation {
             var_os("JAVA_HOME").map_or("java".into(), |home| Path::new(&home).join("bin/java"));
         output_of(&java, &["-version"])
             .await
-            .context("--runner spark needs Java: install JDK 17, or set JAVA_HOME")?;
+            .context("--runner spark needs Java: install a JDK, or set JAVA_HOME")?;
         // Each process has a working directory of its own.
         let python =
             if python.components().count() > 1 { std::path::absolute(python)? } else { python };

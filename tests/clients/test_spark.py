@@ -1,4 +1,4 @@
-"""`--runner spark`. SPARK_PYTHON names an interpreter that has pyspark and the Connect client."""
+"""`--runner spark`. SPARK_PYTHON has pyspark, and CONNECT_PYTHON has the Connect client."""
 
 import contextlib
 import os
@@ -205,14 +205,15 @@ def test_analysis_of_real_batches(project):
     assert "none of the 1 earlier runs" in analyze(project, sort, cohort="daily", properties=spill)
 
 
-def test_a_spark_connect_query(project, python):
+def test_a_spark_connect_query(project):
     code = """
 from google.cloud.dataproc_spark_connect import DataprocSparkSession
 spark = DataprocSparkSession.builder.getOrCreate()
 print("rows:", [row.id for row in spark.range(3).collect()])
 spark.stop()
 """
-    assert "rows: [0, 1, 2]" in run([python, "-c", code], project.environment())
+    client = require(os.environ.get("CONNECT_PYTHON", "connect-python"))
+    assert "rows: [0, 1, 2]" in run([client, "-c", code], project.environment())
 
 
 def test_a_detached_helper_does_not_hold_the_job(project):

@@ -1,4 +1,4 @@
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::layout::Page;
 use super::widgets::{
@@ -36,7 +36,7 @@ pub fn page(context: &Context, row: &BatchRow) -> Page {
     })
 }
 
-fn overview(context: &Context, row: &BatchRow) -> Markup {
+fn overview(context: &Context, row: &BatchRow) -> Html {
     let (batch, info) = (&*row.batch, row.batch.runtime_info.as_ref());
     let earlier = batch
         .state_history
@@ -64,7 +64,7 @@ fn overview(context: &Context, row: &BatchRow) -> Markup {
     }
 }
 
-fn own_logs(context: &Context, row: &BatchRow) -> Markup {
+fn own_logs(context: &Context, row: &BatchRow) -> Html {
     let (text, levels) = (context.parameter("text"), ["DEFAULT", "WARNING", "ERROR"]);
     let severity =
         levels.into_iter().find(|it| *it == context.parameter("severity")).unwrap_or(levels[0]);
@@ -85,7 +85,7 @@ fn own_logs(context: &Context, row: &BatchRow) -> Markup {
     }
 }
 
-fn investigate(world: &World, row: &BatchRow) -> Markup {
+fn investigate(world: &World, row: &BatchRow) -> Html {
     let findings = analysis::findings(world, row)
         .into_iter()
         .map(|it| html! { td.text { (it.happened) } td.text { (it.advice) } });

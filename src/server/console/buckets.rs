@@ -1,4 +1,4 @@
-use maud::{Markup, html};
+use maud::{Html, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::layout::Page;
@@ -9,7 +9,7 @@ use crate::api::paging::Pager;
 use crate::sim::platform::storage::{self, Listed, ListingQuery, Object};
 
 /// A link to the objects under a `gs://` prefix.
-pub fn link_to(project: &str, uri: &str, text: &str) -> Markup {
+pub fn link_to(project: &str, uri: &str, text: &str) -> Html {
     let (bucket, prefix) = storage::split_uri(uri).unwrap_or_default();
     link(
         &format!(
@@ -20,7 +20,7 @@ pub fn link_to(project: &str, uri: &str, text: &str) -> Markup {
     )
 }
 
-pub fn object_cells(object: &Object) -> Markup {
+pub fn object_cells(object: &Object) -> Html {
     let name = utf8_percent_encode(object.name(), NON_ALPHANUMERIC);
     html! {
         td.text { a href={ "/storage/v1/b/" (object.bucket()) "/o/" (name) "?alt=media" } { (object.name()) } }

@@ -1,12 +1,12 @@
 //! Charts, as SVG.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::widgets;
 use crate::api::Time;
 
 /// A value that holds from each point to the next, and from the last one until `end`.
-pub fn steps(title: &str, points: &[(Time, u64)], start: Time, end: Time) -> Markup {
+pub fn steps(title: &str, points: &[(Time, u64)], start: Time, end: Time) -> Html {
     let peak = points.iter().map(|(_, value)| *value).max().unwrap_or(0);
     let x = |time: Time| {
         600.0 * time.since(start).as_secs_f64() / end.since(start).as_secs_f64().max(1e-6)
@@ -32,7 +32,7 @@ pub fn stacked(
     label: &str,
     capacity: u64,
     parts: impl Iterator<Item = (u64, &'static str, String)>,
-) -> Markup {
+) -> Html {
     let percent = |size: u64| format!("{:.2}%", 100.0 * size as f64 / capacity.max(1) as f64);
     let placed = parts.scan(0, |start, (size, class, title)| {
         *start += size;
@@ -57,7 +57,7 @@ pub fn bars<'a>(
     title: &str,
     values: impl Iterator<Item = (&'a str, u64)>,
     (least_scale, show): Scale,
-) -> Markup {
+) -> Html {
     let values: Vec<_> = values.take(widgets::PAGE_SIZE).collect();
     let peak = values.iter().map(|(_, value)| *value).fold(least_scale, u64::max);
     html! {

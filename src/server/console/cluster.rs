@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::layout::Page;
 use super::widgets::{
@@ -65,7 +65,7 @@ pub fn page(context: &Context, row: &ClusterRow) -> Page {
         .with_summary(html! { (state(row.state().as_str_name())) (json_link(row.key())) })
 }
 
-fn queue(view: &View, yarn: &Yarn) -> Markup {
+fn queue(view: &View, yarn: &Yarn) -> Html {
     let jobs = yarn.jobs().filter_map(|name| view.jobs.find(name.key()));
     let rows = jobs.filter(|job| job::phase(job) == "QUEUED").take(PAGE_SIZE).map(|job| {
         let reason = job.status().details.as_deref().unwrap_or_default();
@@ -82,7 +82,7 @@ fn queue(view: &View, yarn: &Yarn) -> Markup {
     }
 }
 
-fn nodes(context: &Context, yarn: &Yarn) -> Markup {
+fn nodes(context: &Context, yarn: &Yarn) -> Html {
     let lanes = [(Lane::Masters, "master"), (Lane::Drivers, "driver"), (Lane::Workers, "worker")];
     let all = lanes
         .into_iter()
@@ -112,7 +112,7 @@ fn occupancy(
     (name, node): (&str, &Node<RequestKey>),
     unit: &str,
     measure: fn(Resources) -> u64,
-) -> Markup {
+) -> Html {
     let parts = node.tenants.iter().take(100).filter_map(|(serial, role)| {
         let job = view.jobs.find(yarn.job(*serial)?.key())?;
         let request = job.requests().iter().find(|request| request.role == *role)?;
@@ -128,7 +128,7 @@ fn occupancy(
     charts::stacked(&format!("{used} / {capacity} {unit}"), capacity.max(used), parts)
 }
 
-fn history(view: &View, row: &ClusterRow) -> Markup {
+fn history(view: &View, row: &ClusterRow) -> Html {
     let (now, hour) = (view.now(), Duration::from_hours(1));
     let recent = samples::recent(view, row, now, hour);
     let start = recent.first().map_or(now, |first| first.time).max(now - hour);

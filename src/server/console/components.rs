@@ -1,7 +1,7 @@
 //! The pages behind a cluster's gateway links, other than Spark's.
 
 use axum::response::Response;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::Value;
 
 use super::buckets::object_cells;
@@ -60,7 +60,7 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn scheduler(view: &View, row: &ClusterRow) -> Markup {
+fn scheduler(view: &View, row: &ClusterRow) -> Html {
     let rows = yarn::queues(row, view.index.schedulers.of(&row.name)).map(|(name, _, it)| html! {
         td { (name) } td { (it.allocated().containers) } td { (it.pending().containers) } td { (it.available()) } td { (it.capacity()) }
     });
@@ -70,7 +70,7 @@ fn scheduler(view: &View, row: &ClusterRow) -> Markup {
     )
 }
 
-fn applications(view: &View, row: &ClusterRow) -> Markup {
+fn applications(view: &View, row: &ClusterRow) -> Html {
     let rows = yarn::applications(view, row, MAX_ROWS).into_iter().map(|it| {
         html! {
             td { (text(&it["id"])) }
@@ -91,7 +91,7 @@ fn applications(view: &View, row: &ClusterRow) -> Markup {
     )
 }
 
-fn name_node(view: &View, row: &ClusterRow) -> Markup {
+fn name_node(view: &View, row: &ClusterRow) -> Html {
     let metrics = metrics::hdfs_metrics(row, view.index.schedulers.of(&row.name));
     let count = |name: &str| html! { (metrics[&format!("dfs-{name}")]) };
     let size =
@@ -109,7 +109,7 @@ fn name_node(view: &View, row: &ClusterRow) -> Markup {
     )
 }
 
-fn timeline(view: &View, row: &ClusterRow) -> Markup {
+fn timeline(view: &View, row: &ClusterRow) -> Html {
     let rows = TimelineRow::seen_by(view, row).take(MAX_ROWS).map(|it| html! {
         td { (link(it.job.key(), it.job.id())) } td { (it.kind) } td { (it.cluster) } td { (state(&it.state)) } td { (time(it.submitted)) }
     });

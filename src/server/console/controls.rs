@@ -1,4 +1,4 @@
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::Context;
 use super::layout::Page;
@@ -48,7 +48,7 @@ pub fn page(context: &Context) -> Page {
     )
 }
 
-fn workload() -> Markup {
+fn workload() -> Html {
     html! {
         (field("Main class or Python file", "main", "org.apache.spark.examples.SparkPi", ""))
         (field("Jar", "jar", "file:///usr/lib/spark/examples/jars/spark-examples.jar", ""))

@@ -1,7 +1,7 @@
 //! The pages of the Spark history server.
 
 use axum::response::Response;
-use maud::{Markup, html};
+use maud::{Html, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::charts::{Scale, bars};
@@ -13,7 +13,7 @@ use crate::sim::dataproc::spark::{Application, Progress, Totals};
 
 pub const MAX_ROWS: usize = 100;
 
-fn when(millis: i64) -> Markup {
+fn when(millis: i64) -> Html {
     time(Time::from_micros(millis.saturating_mul(1000)))
 }
 
@@ -23,11 +23,11 @@ fn lasted(started: i64, ended: Option<i64>) -> String {
     })
 }
 
-fn progress(progress: Progress) -> Markup {
+fn progress(progress: Progress) -> Html {
     state(&format!("{progress:?}").to_uppercase())
 }
 
-fn status(application: &Application) -> Markup {
+fn status(application: &Application) -> Html {
     html! {
         (progress(if application.ended.is_some() { Progress::Complete } else { Progress::Active }))
         @if application.is_simulated { " " span.tag { "simulated" } }
@@ -94,7 +94,7 @@ pub fn application(owner: &str, it: &Application) -> Response {
 }
 
 /// The charts of Google's batch page. VM memory has no source here, so it has no chart.
-pub fn metrics(application: &Application) -> Markup {
+pub fn metrics(application: &Application) -> Html {
     let by_executor = |title, value: fn(&Totals) -> u64, show| {
         bars(
             title,

@@ -1,4 +1,4 @@
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::layout::Page;
 use super::widgets::{
@@ -17,7 +17,7 @@ pub fn phase(row: &JobRow) -> &'static str {
     if row.status().is_queued { "QUEUED" } else { row.state().as_str_name() }
 }
 
-pub fn link_to(row: &JobRow) -> Markup {
+pub fn link_to(row: &JobRow) -> Html {
     if row.is_external {
         html! { (row.name.id()) }
     } else {
@@ -53,12 +53,12 @@ pub fn page(context: &Context, row: &JobRow) -> Page {
     })
 }
 
-pub fn program(program: &Program) -> Markup {
+pub fn program(program: &Program) -> Html {
     html! { code { (program.short_main()) @for argument in program.args.iter().take(PAGE_SIZE) { " " (clipped(argument)) } } }
 }
 
 /// The end of a driver's output.
-pub fn output(context: &Context, base: &str) -> Markup {
+pub fn output(context: &Context, base: &str) -> Html {
     let engine = &context.server.engine;
     let parts = wait(engine.files(context.project))
         .map(|files| files.under(&Output::stem(base)).collect::<Vec<_>>())

@@ -2,9 +2,9 @@
 
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, WWW_AUTHENTICATE};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{self, IntoResponse, Response};
 use heck::ToTitleCase;
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::widgets;
 use crate::api::Status;
@@ -28,16 +28,16 @@ pub struct Page {
     title: String,
     section: &'static str,
     /// Beside the title: the state, and what can be done.
-    summary: Markup,
-    body: Markup,
+    summary: Html,
+    body: Html,
 }
 
 impl Page {
-    pub fn new(title: &str, section: &'static str, body: Markup) -> Self {
+    pub fn new(title: &str, section: &'static str, body: Html) -> Self {
         Self { title: title.into(), section, summary: html! {}, body }
     }
 
-    pub fn with_summary(self, summary: Markup) -> Self {
+    pub fn with_summary(self, summary: Html) -> Self {
         Self { summary, ..self }
     }
 
@@ -69,11 +69,14 @@ impl Page {
                 }
             }
         };
-        ([(CONTENT_SECURITY_POLICY, POLICY), (CACHE_CONTROL, "no-store")], Html(page.into_string()))
+        (
+            [(CONTENT_SECURITY_POLICY, POLICY), (CACHE_CONTROL, "no-store")],
+            response::Html(page.into_string()),
+        )
             .into_response()
     }
 
-    fn navigation(&self, project: &str) -> Markup {
+    fn navigation(&self, project: &str) -> Html {
         html! {
             strong.project { (project) }
             nav aria-label="Sections" {
@@ -87,7 +90,7 @@ impl Page {
     }
 }
 
-fn clock(view: &View) -> Markup {
+fn clock(view: &View) -> Html {
     html! {
         p #clock .quiet data-live {
             @if view.project.clock.is_frozen() { "Clock frozen" } @else { "Clock running" }

@@ -1,7 +1,7 @@
 //! A page of each kind of resource, with the API's own filters and page tokens.
 
 use heck::ToTitleCase;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::json;
 
 use super::layout::Page;
@@ -39,7 +39,7 @@ impl<R: Resource> List<'_, R> {
         }
     }
 
-    fn page(&self, context: &Context, cells: impl Fn(&R) -> Markup) -> Page {
+    fn page(&self, context: &Context, cells: impl Fn(&R) -> Html) -> Page {
         let regions: Vec<_> = self.table.regions().collect();
         let region =
             regions.iter().find(|it| **it == context.parameter("region")).or(regions.first());
@@ -76,11 +76,11 @@ impl<R: Resource> List<'_, R> {
     }
 }
 
-pub fn next_page(context: &Context, token: &str) -> Markup {
+pub fn next_page(context: &Context, token: &str) -> Html {
     html! { @if !token.is_empty() { p { a rel="next" href=(context.link_with(&[("page", token)])) { "Next page →" } } } }
 }
 
-fn own_link(row: &impl Row) -> Markup {
+fn own_link(row: &impl Row) -> Html {
     link(row.key(), last_segment(row.key()))
 }
 

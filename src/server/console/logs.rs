@@ -1,6 +1,6 @@
 //! The log explorer and the request log.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::layout::Page;
 use super::widgets::{PAGE_SIZE, clipped, field, link, state, table, time};
@@ -29,8 +29,8 @@ pub fn explorer(context: &Context) -> Page {
 }
 
 /// Newest first.
-pub fn entries(context: &Context, filter: &str) -> Markup {
-    let found = || -> Result<Markup> {
+pub fn entries(context: &Context, filter: &str) -> Html {
+    let found = || -> Result<Html> {
         let (query, pager) =
             (Query::new(filter)?, Pager::new(0, PAGE_SIZE, context.parameter("page"), &[])?);
         let (entries, token) =

@@ -24,7 +24,7 @@ use axum::response::{IntoResponse, Response};
 pub use components::component_page;
 use layout::Page;
 pub use layout::ask_for_token;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::{Server, parts, rest};
 use crate::api::names::{Name, project_of};
@@ -128,7 +128,7 @@ fn projects(worlds: &[Arc<World>], caller: &Caller) -> Page {
 }
 
 /// What to type to make a page show something.
-fn first_steps(caller: &Caller, command: &str) -> Markup {
+fn first_steps(caller: &Caller, command: &str) -> Html {
     html! {
         p { "Nothing here yet. Try:" }
         pre { "eval \"$(dataproc-emulator env --endpoint " (caller.host) ")\"\ngcloud " (command) }

@@ -1,7 +1,7 @@
 //! The pieces that pages share.
 
 use chrono::DateTime;
-use maud::{Markup, html};
+use maud::{Html, html};
 use prost_types::Timestamp;
 
 use crate::api::names::project_of;
@@ -9,11 +9,11 @@ use crate::api::{StringMap, Time};
 
 pub const PAGE_SIZE: usize = 25;
 
-pub fn link(name: &str, text: &str) -> Markup {
+pub fn link(name: &str, text: &str) -> Html {
     html! { a href={ "/console/" (name) } { (text) } }
 }
 
-pub fn json_link(name: &str) -> Markup {
+pub fn json_link(name: &str) -> Html {
     link(&format!("{name}?view=json"), "JSON")
 }
 
@@ -30,16 +30,16 @@ pub fn tone(state: &str) -> (&'static str, &'static str) {
     }
 }
 
-pub fn state(state: &str) -> Markup {
+pub fn state(state: &str) -> Html {
     let (class, sign) = tone(state);
     html! { span.state.(class) { span aria-hidden="true" { (sign) } " " (state) } }
 }
 
-pub fn time(time: Time) -> Markup {
+pub fn time(time: Time) -> Html {
     html! { time title=(time) { (DateTime::from(time).format("%F %T")) } }
 }
 
-pub fn stamp(stamp: Option<Timestamp>) -> Markup {
+pub fn stamp(stamp: Option<Timestamp>) -> Html {
     html! { @if let Some(stamp) = stamp { (time(stamp.into())) } }
 }
 
@@ -50,19 +50,19 @@ pub fn bytes(count: u64) -> String {
 }
 
 /// The start of a text of any length.
-pub fn clipped(text: &str) -> Markup {
+pub fn clipped(text: &str) -> Html {
     let end = text.floor_char_boundary(2000);
     html! { (text[..end]) @if end < text.len() { "…" } }
 }
 
-pub fn labels(labels: &StringMap) -> Markup {
+pub fn labels(labels: &StringMap) -> Html {
     html! {
         @for (key, value) in labels.iter().filter(|(key, _)| !key.starts_with("goog-")) { code.tag { (key) "=" (value) } " " }
     }
 }
 
 /// Each of `rows` is a row's cells.
-pub fn table(columns: &[&str], rows: impl Iterator<Item = Markup>, empty: Markup) -> Markup {
+pub fn table(columns: &[&str], rows: impl Iterator<Item = Html>, empty: Html) -> Html {
     let mut rows = rows.peekable();
     html! {
         @if rows.peek().is_none() { div.empty { (empty) } } @else {
@@ -74,17 +74,17 @@ pub fn table(columns: &[&str], rows: impl Iterator<Item = Markup>, empty: Markup
     }
 }
 
-pub fn facts<const N: usize>(facts: [(&str, Markup); N]) -> Markup {
-    html! { dl { @for (term, value) in facts.iter().filter(|(_, value)| !value.0.is_empty()) { div { dt { (term) } dd { (value) } } } } }
+pub fn facts<const N: usize>(facts: [(&str, Html); N]) -> Html {
+    html! { dl { @for (term, value) in facts.iter().filter(|(_, value)| !value.clone().into_string().is_empty()) { div { dt { (term) } dd { (value) } } } } }
 }
 
 /// A section that keeps itself up to date.
-pub fn card(title: &str, body: Markup) -> Markup {
+pub fn card(title: &str, body: Html) -> Html {
     html! { section id=(title.to_lowercase().replace(' ', "-")) data-live { h2 { (title) } (body) } }
 }
 
 /// A form that has the server perform `action` on the resource or project `name`.
-pub fn form(name: &str, action: &str, button: &str, fields: Markup) -> Markup {
+pub fn form(name: &str, action: &str, button: &str, fields: Html) -> Html {
     html! {
         form.row method="post" action={ "/console/projects/" (project_of(name)) } {
             input type="hidden" name="name" value=(name);
@@ -94,19 +94,19 @@ pub fn form(name: &str, action: &str, button: &str, fields: Markup) -> Markup {
     }
 }
 
-pub fn field(label: &str, name: &str, value: &str, hint: &str) -> Markup {
+pub fn field(label: &str, name: &str, value: &str, hint: &str) -> Html {
     html! { label { (label) input name=(name) value=(value) placeholder=(hint); } }
 }
 
 /// For a job or a batch that has not ended.
-pub fn run_controls(name: &str, can_finish: bool) -> Markup {
+pub fn run_controls(name: &str, can_finish: bool) -> Html {
     html! {
         @if can_finish { (form(name, "finish", "Finish", html! {})) (form(name, "fail", "Fail", html! {})) }
         (form(name, "cancel", "Cancel", html! {}))
     }
 }
 
-pub fn timeline<'a>(steps: impl Iterator<Item = (&'a str, Option<Timestamp>, &'a str)>) -> Markup {
+pub fn timeline<'a>(steps: impl Iterator<Item = (&'a str, Option<Timestamp>, &'a str)>) -> Html {
     let rows = steps.map(|(name, since, note)| html! { td { (state(name)) } td { (stamp(since)) } td.text { (clipped(note)) } });
     card("Timeline", table(&["State", "Since", "Details"], rows, html! {}))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::layout::Page;
 use super::widgets::{card, clipped, facts, form, json_link, stamp, state, table, tone};
@@ -70,7 +70,7 @@ fn lay_out(steps: &[WorkflowNode]) -> BTreeMap<&str, (usize, usize)> {
     columns.into_iter().map(place).collect()
 }
 
-fn graph(steps: &[WorkflowNode], location: Location) -> Markup {
+fn graph(steps: &[WorkflowNode], location: Location) -> Html {
     let places = lay_out(steps);
     let (width, height) = places
         .values()
