@@ -257,6 +257,12 @@ def control_schemas() -> Json:
     snapshot = {"format": COUNT, "project": STRING, "time": TIME, "blobs": pieces}
     snapshot["rows"] = mapping(array(OBJECT))
     cluster_failures = ["zone-exhausted", "init-action-failed", "subnet-not-ready"]
+    work = record(kind=STRING, name=STRING, state=STRING, reason=STRING)
+    failure = record(kind=STRING, name=STRING, time=TIME, message=STRING, output=STRING)
+    notes = array(record(method=STRING, time=TIME, status=STRING, message=STRING))
+    status = {"project": STRING, "time": TIME, "frozen": BOOLEAN, "work": array(work)}
+    status |= {"moreWork": COUNT, "failures": array(failure)}
+    status |= {"failedCalls": notes, "warnings": notes}
     return {
         "Clock": record("time", "frozen", time=TIME, frozen=BOOLEAN),
         "Outcome": choice("succeed", "fail", "oom", *cluster_failures),
@@ -265,6 +271,7 @@ def control_schemas() -> Json:
         "Rule": record(**rule),
         "Snapshot": record(*snapshot, **snapshot),
         "Span": described(STRING | {"example": "90s"}, "Such as `90s`, `1h30m` or `forever`."),
+        "Status": record(*status, **status),
         "StoredRule": record("id", "fired", id=STRING, fired=COUNT, **rule),
     }
 
@@ -282,6 +289,9 @@ def project_controls() -> list[tuple[str, str, Json]]:
     endpoint = STRING | {"nullable": True}
     setup = record(credentials=OBJECT, caCertificate=STRING, storageEndpoint=endpoint, home=OBJECT)
     return [
+        control_call(
+            "GET /status", "Say what the project is doing", operation("GetStatus", ref("Status"))
+        ),
         control_call("GET /clock", "Read the project's clock", operation("GetClock", clock)),
         control_call(
             "POST /clock:freeze",

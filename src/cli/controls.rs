@@ -11,6 +11,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::remote::Remote;
+use super::status::Report;
 use super::{clients, config};
 
 #[derive(Args)]
@@ -26,6 +27,8 @@ pub struct On<T: Args> {
 
 #[derive(Subcommand)]
 pub enum Control {
+    /// Say what a project is doing, why its work waits, and what has failed lately
+    Status(On<Status>),
     /// Forget a project: its resources, buckets, rules and clock
     Reset(On<Nothing>),
     /// Show, freeze, resume or advance a project's clock
@@ -70,6 +73,13 @@ pub enum Rules {
 }
 
 #[derive(Args)]
+pub struct Status {
+    /// Print JSON in place of text
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
 pub struct Requests {
     /// Only calls to this method, such as SubmitJob or 'Create*'
     #[arg(long, default_value = "*")]
@@ -102,6 +112,14 @@ pub struct Snapshot {
 impl Control {
     pub fn execute(self) -> Result<ExitCode> {
         let reply = match self {
+            Self::Status(on) => {
+                let status = on.call(Method::GET, "/status", json!({}))?;
+                if !on.what.json {
+                    write!(std::io::stdout(), "{}", Report(serde_json::from_value(status)?))?;
+                    return Ok(ExitCode::SUCCESS);
+                }
+                Ok(status)
+            }
             Self::Reset(on) => on.call(Method::POST, ":reset", json!({})),
             Self::Clock(on) => match &on.what.action {
                 None => on.call(Method::GET, "/clock", json!({})),

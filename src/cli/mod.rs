@@ -8,6 +8,7 @@ mod remote;
 mod run;
 mod serve;
 mod spark;
+mod status;
 mod yaml;
 
 use std::io::Write;

@@ -35,6 +35,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::area::Area;
+pub use self::control::status::ProjectStatus;
 pub use self::grpc::Verbatim;
 pub use self::identity::access_token;
 pub use self::proxy::{OtherHosts, OwnProxy, ProxyWishes, hosts};

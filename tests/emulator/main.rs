@@ -25,6 +25,7 @@ mod released_formats;
 mod request_log;
 mod sessions;
 mod snapshots;
+mod status;
 mod storage;
 mod support;
 mod tour;

@@ -2,6 +2,7 @@
 
 pub mod rules;
 mod snapshot;
+pub mod status;
 
 use axum::extract::Request;
 use axum::response::Response;
@@ -117,6 +118,7 @@ impl Control<'_> {
                 };
                 self.write(set).await
             }
+            ("GET", "/status") => Ok(json!(status::of(self).await?)),
             ("GET", "/requests") => off_the_workers(|| self.requests(query)),
             ("DELETE", "/requests") => {
                 self.server.requests.clear(project);

@@ -1,6 +1,7 @@
 //! What a test can do to a project from outside the Dataproc API.
 
 pub mod clock;
+pub mod status;
 
 use serde::Deserialize;
 

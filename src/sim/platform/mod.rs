@@ -14,3 +14,4 @@ pub mod retention;
 pub mod rules;
 pub mod script;
 pub mod storage;
+pub mod wait;

@@ -21,6 +21,7 @@ use crate::api::{CachedMessage, Result, Status, Time, pack};
 use crate::sim::platform::checks;
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::script::ScriptedOutcome;
+use crate::sim::platform::wait::Wait;
 use crate::sim::settings::Step;
 use crate::sim::{Row, Txn, World};
 
@@ -84,6 +85,15 @@ impl Change {
                 )
             }
             _ => Ok(()),
+        }
+    }
+
+    pub fn wait(&self) -> Wait {
+        match self.phase {
+            Phase::Waiting { deadline } => Wait::For(format!(
+                "It lets running jobs end first, until {deadline} at the latest."
+            )),
+            Phase::Working { due } => Wait::of_run(due, false),
         }
     }
 

@@ -33,6 +33,7 @@ use crate::sim::kernel::Blob;
 use crate::sim::platform::program::Program;
 use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::platform::storage::Output;
+use crate::sim::platform::wait::Wait;
 use crate::sim::{Index, Resource, Row, Txn, World};
 
 /// The facts about a job. Google's `Job`, its driver output and its event logs all derive from them.
@@ -281,6 +282,20 @@ impl JobRow {
 
     pub fn ended(&self) -> Option<Time> {
         (!self.is_active()).then(|| self.status().since)
+    }
+
+    pub fn wait(&self, world: &World) -> Option<Wait> {
+        let run = self.run.as_ref()?;
+        Some(match self.status() {
+            JobStatus { state: State::Pending, .. } if run.due.is_none() => {
+                let state = launch::cluster_of(world, self).state().as_str_name();
+                Wait::For(format!("Its cluster {} is {state}.", self.cluster().id()))
+            }
+            JobStatus { is_queued: true, details: Some(reason), .. } => {
+                Wait::For(reason.to_string())
+            }
+            _ => Wait::of_run(run.due, run.is_real),
+        })
     }
 
     /// The present attempt's, unless it has ended.

@@ -19,6 +19,7 @@ use crate::api::{CachedMessage, Code, Status, StringMap, Time, from_proto_durati
 use crate::sim::dataproc::{clusters, jobs};
 use crate::sim::platform::checks;
 use crate::sim::platform::operations::{self, About, Owner};
+use crate::sim::platform::wait::Wait;
 use crate::sim::{Row, Txn, World};
 
 /// It exists only while its operation runs.
@@ -171,6 +172,17 @@ pub fn cancel(txn: &mut Txn, workflow: &OperationName) {
 }
 
 impl WorkflowRow {
+    pub fn wait(&self) -> Wait {
+        let cluster = self.cluster.id();
+        Wait::For(match self.phase {
+            Phase::Starting(_) => format!("Its cluster {cluster} is being created."),
+            Phase::Running => {
+                format!("{} of its steps on cluster {cluster} have not ended.", self.open)
+            }
+            Phase::DeletingCluster(_) => format!("Its cluster {cluster} is being deleted."),
+        })
+    }
+
     fn metadata(&self, world: &World) -> WorkflowMetadata {
         let nodes = Steps::of(world, &self.operation).nodes(world);
         let parameters = world

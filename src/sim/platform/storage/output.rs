@@ -139,6 +139,14 @@ impl Output {
         numbered.map(object).collect()
     }
 
+    /// The last lines, within `length` bytes.
+    pub fn last_lines(&self, world: &World, length: usize) -> String {
+        let Some(Content::Text(part)) = self.parts(world).pop() else { return String::new() };
+        let end = part.end(length);
+        let cut_line = end.trim_end().find('\n').filter(|_| part.len() > length);
+        cut_line.map_or(&*end, |position| &end[position + 1..]).into()
+    }
+
     fn parts(&self, world: &World) -> Vec<Content> {
         let mut parts = Vec::new();
         let mut open = Text::default();

@@ -25,6 +25,7 @@ use crate::sim::platform::program::Program;
 use crate::sim::platform::quotas::Footprint;
 use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::platform::storage::{self, FileRow, FileSource, Object, Output, Printed};
+use crate::sim::platform::wait::Wait;
 use crate::sim::{Index, Resource, Row, Txn, View, World};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -159,6 +160,11 @@ impl Resource for BatchRow {
 impl BatchRow {
     pub fn is_finished(&self) -> bool {
         matches!(self.batch.state(), State::Succeeded | State::Failed | State::Cancelled)
+    }
+
+    /// A batch that has ended still has an operation, until its VMs are gone.
+    pub fn wait(&self) -> Option<Wait> {
+        self.run.as_ref().map(|run| Wait::of_run(run.due, self.is_real()))
     }
 
     /// Its region and its VMs, while it has any.

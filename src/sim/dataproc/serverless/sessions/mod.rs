@@ -24,6 +24,7 @@ use crate::sim::platform::checks;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::quotas::Footprint;
 use crate::sim::platform::script::ScriptedOutcome;
+use crate::sim::platform::wait::Wait;
 use crate::sim::{Index, Resource, Row, Txn, View, World};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -110,6 +111,12 @@ impl Resource for SessionRow {
 }
 
 impl SessionRow {
+    /// An active session is not work in flight.
+    pub fn wait(&self) -> Option<Wait> {
+        let is_changing = matches!(self.session.state(), State::Creating | State::Terminating);
+        is_changing.then(|| Wait::of_run(self.due, self.script.is_empty()))
+    }
+
     /// Its region and its VMs, while it has any.
     fn usage(&self) -> Option<(&str, Footprint)> {
         (self.session.state() == State::Active)
