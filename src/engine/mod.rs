@@ -200,9 +200,11 @@ impl Engine {
         if self.0.store.is_durable() {
             _ = tasks.spawn_blocking(move || engine.0.store.sweep()).await;
         }
-        while let Some(released) =
-            Some(self.blobs().released().await).filter(|_| !tasks.is_closed())
-        {
+        loop {
+            let released = self.blobs().released().await;
+            if tasks.is_closed() {
+                return;
+            }
             let engine = self.clone();
             _ = tasks.spawn_blocking(move || engine.0.store.collect(FreedBlobs(released))).await;
         }

@@ -105,7 +105,7 @@ impl Logs {
         let rings = [
             log.map(|log| &log.methods),
             log.map(|log| &log.paths).filter(|_| reach >= Reach::Project),
-            Some(&self.strays).filter(|_| reach == Reach::All),
+            (reach == Reach::All).then_some(&self.strays),
         ];
         rings.into_iter().flatten().map(move |ring| (ring, log.map_or(0, |log| log.cleared_at)))
     }

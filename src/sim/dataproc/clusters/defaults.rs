@@ -278,7 +278,7 @@ fn complete_managed_group(
     let (prefix, registration) = match pool {
         Pool::Driver(_) => ("driver-pool", None),
         Pool::Secondary => {
-            ("goog-reserved-auto-secondary", Some(0.0001).filter(|_| !group.is_flexible()))
+            ("goog-reserved-auto-secondary", (!group.is_flexible()).then_some(0.0001))
         }
         Pool::Master if multi_tenant => ("goog-reserved-auto-master", Some(1.0)),
         Pool::Primary if multi_tenant => ("goog-reserved-auto-primary", Some(1.0)),
