@@ -1,4 +1,4 @@
-"""Run with `pytest examples/pytest`, after `pip install ./pytest-plugin`."""
+"""Run with `pytest examples/pytest`, after `pip install ./python`."""
 
 from datetime import timedelta
 
