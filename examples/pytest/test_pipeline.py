@@ -1,4 +1,4 @@
-"""Run with `pytest examples/pytest`, after `pip install ./python`."""
+"""Run with `pytest examples/pytest`, after `pip install .`."""
 
 from datetime import timedelta
 

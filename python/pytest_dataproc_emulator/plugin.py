@@ -3,6 +3,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sysconfig
 import uuid
 from collections.abc import Iterator
 from typing import Any
@@ -77,7 +78,11 @@ def _start(config: pytest.Config) -> str:
 
 
 def _find_binary() -> str | None:
-    return shutil.which(os.environ.get("DATAPROC_EMULATOR_BINARY", "dataproc-emulator"))
+    """The package's own comes before PATH, which lacks it if the environment is not activated."""
+    if chosen := os.environ.get("DATAPROC_EMULATOR_BINARY"):
+        return shutil.which(chosen)
+    path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    return shutil.which("dataproc-emulator", path=path)
 
 
 def _binary() -> str:

@@ -148,7 +148,7 @@ class Writer:
                     connection.request(verb, path, json.dumps(body) if type(body) is dict else body)
                     reply = connection.getresponse()
                     self.last_reply = reply.read()
-                except (ConnectionError, http.client.IncompleteRead):
+                except ConnectionError, http.client.IncompleteRead:
                     return
                 assert reply.status < 300, self.last_reply
                 self.acknowledged |= change

@@ -40,12 +40,14 @@ def test_a_recipe_prints_what_the_page_shows(title, tmp_path, monkeypatch):
         "CLOUDSDK_CONFIG": str(tmp_path / "gcloud"),
         "CLOUDSDK_CORE_DISABLE_PROMPTS": "1",
     }
-    command = ["dataproc-emulator", "run", "--", "bash", "-ec", block("sh", RECIPES[title])]
-    output = run(command, os.environ | own)
+    follow(RECIPES[title], os.environ | own)
+
+
+def follow(recipe, environment):
+    command = ["dataproc-emulator", "run", "--", "bash", "-ec", block("sh", recipe)]
+    output = run(command, environment)
 
     rest = squeeze(output)
-    for expected in filter(
-        None, map(squeeze, re.split(r"\n|\.\.\.", block("text", RECIPES[title])))
-    ):
+    for expected in filter(None, map(squeeze, re.split(r"\n|\.\.\.", block("text", recipe)))):
         _, found, rest = rest.partition(expected)
         assert found, f"{expected!r} is missing or out of order in:\n{output}"
