@@ -63,8 +63,10 @@ def _url(config: pytest.Config) -> str:
 
 def _start(config: pytest.Config) -> str:
     flags = shlex.split(config.getini("dataproc_emulator_serve"))
-    command = [_binary(), "serve", "--ephemeral", "--port=0", *flags]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=config.rootpath)
+    command = [_binary(), "serve", "--ephemeral", "--port=0", "--exit-with-stdin", *flags]
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=config.rootpath
+    )
 
     def stop() -> None:
         process.terminate()

@@ -44,6 +44,9 @@ pub struct Serve {
     /// Keep nothing after exit, whatever --data-dir says
     #[arg(long, env = "DATAPROC_EMULATOR_EPHEMERAL", value_parser = FalseyValueParser::new())]
     ephemeral: bool,
+    /// Also stop when stdin is closed, as it is when the process that holds it dies
+    #[arg(long, env = "DATAPROC_EMULATOR_EXIT_WITH_STDIN", value_parser = FalseyValueParser::new())]
+    exit_with_stdin: bool,
     #[command(flatten)]
     behaviour: Behaviour,
 }
@@ -189,10 +192,20 @@ impl Serve {
             .await?;
         // A closed stdout is no reason to stop serving.
         let _ = writeln!(std::io::stdout(), "listening on http://{}", running.address);
-        interrupted.await;
+        tokio::select! {
+            () = interrupted => {}
+            () = stdin_closed(), if self.exit_with_stdin => {}
+        }
         running.stop().await?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// On a thread that the runtime does not know, since it would wait for one of its own at exit.
+async fn stdin_closed() {
+    let (closed, wait) = tokio::sync::oneshot::channel();
+    std::thread::spawn(|| closed.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink())));
+    _ = wait.await;
 }
 
 /// Each busy project has a thread, which may wait for work that needs another. So a cap on threads

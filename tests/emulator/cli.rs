@@ -138,3 +138,12 @@ fn bash_completes_subcommands_and_flags() {
     assert_eq!(complete("serve --eph"), "--ephemeral\n");
     contains(&stdout(&mut command(&["completions", "zsh"])), "#compdef dataproc-emulator");
 }
+
+#[test]
+fn serve_can_end_with_the_process_that_holds_its_stdin() {
+    let mut serve = command(&["--ephemeral", "--port=0", "--exit-with-stdin"]);
+    let mut emulator = Emulator::spawn(serve.stdin(Stdio::piped()));
+    emulator.get("/healthz").ok();
+    drop(emulator.process.stdin.take());
+    assert!(emulator.process.wait().unwrap().success());
+}
