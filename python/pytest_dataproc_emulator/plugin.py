@@ -11,13 +11,20 @@ from typing import Any
 import pytest
 
 from pytest_dataproc_emulator.project import EmulatorError, Project, call
+from pytest_dataproc_emulator.report import Reporter
 
 _URL = pytest.StashKey[str]()
+_REPORTER = pytest.StashKey[Reporter]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("dataproc_emulator_serve", "flags for `dataproc-emulator serve`")
     parser.addini("dataproc_emulator_env", "flags for `dataproc-emulator env`")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[_REPORTER] = Reporter()
+    config.pluginmanager.register(config.stash[_REPORTER])
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -49,7 +56,8 @@ def dataproc(
     # The config may have seeded it.
     if name not in [bucket["name"] for bucket in call("GET", buckets, token).get("items", [])]:
         call("POST", buckets, token, {"name": project.bucket})
-    yield project
+    with pytestconfig.stash[_REPORTER].watching(project, _binary()):
+        yield project
     project.control("POST", ":reset")
 
 

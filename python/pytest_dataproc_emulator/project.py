@@ -15,6 +15,10 @@ class EmulatorError(Exception):
     """The emulator refused a call, or could not be started."""
 
 
+class EmulatorWarning(UserWarning):
+    """What Google or the emulator said about a call that succeeded."""
+
+
 @dataclass(frozen=True)
 class Project:
     """One test's project, and the controls that act on it."""
@@ -58,10 +62,14 @@ class Project:
         """Ends held work, as in `finish("jobs", job_id, outcome="fail")`."""
         self.control("POST", f"/{collection}/{resource_id}:finish", ending)
 
-    def requests(self, method: str = "*") -> list[Json]:
-        """The calls that the project has received, oldest first."""
-        query = urllib.parse.urlencode({"method": method})
+    def requests(self, method: str = "*", *, all: bool = False) -> list[Json]:
+        """The calls that the project has received, oldest first. `all` adds storage and others."""
+        query = urllib.parse.urlencode({"method": method, "all": all})
         return list(self.control("GET", f"/requests?{query}")["requests"])
+
+    def status(self) -> Json:
+        """The clock, the work in flight, and the latest failures and warnings."""
+        return self.control("GET", "/status")
 
     def control(self, verb: str, path: str, body: Json | None = None) -> Json:
         """Any call of the control API."""
