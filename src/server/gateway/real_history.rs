@@ -23,10 +23,15 @@ pub async fn forward(server: &Server, cluster: &ClusterRow, uri: &Uri) -> Result
         let path = whole.strip_prefix(&base).unwrap_or_default().trim_start_matches('/');
         let reply = runner.http.get(format!("{origin}/{path}")).send().await?;
         let mut response = Response::builder().status(reply.status());
-        for name in [CONTENT_TYPE, CONTENT_DISPOSITION, LOCATION] {
+        for name in [CONTENT_TYPE, CONTENT_DISPOSITION] {
             if let Some(value) = header(reply.headers(), &name) {
-                response = response.header(name, value.replacen(&origin, &base, 1));
+                response = response.header(name, value);
             }
+        }
+        // Spark's redirects lack the base. Some versions give a whole URL, and some only a path.
+        if let Some(target) = header(reply.headers(), LOCATION) {
+            let path = target.trim_start_matches(&origin).trim_start_matches(&base);
+            response = response.header(LOCATION, format!("{base}{path}"));
         }
         anyhow::Ok(response.body(Body::from_stream(reply.bytes_stream()))?)
     };
