@@ -2,6 +2,7 @@
 ARG BUILD_IMAGE=rust:1.100-slim-trixie
 ARG RUNTIME_IMAGE=debian:trixie-slim
 
+# A release passes its own binaries in place of this stage, with `--build-context build=DIR`.
 FROM ${BUILD_IMAGE} AS build
 ARG TARGETARCH
 WORKDIR /src
@@ -9,7 +10,7 @@ COPY . .
 RUN --mount=type=cache,id=dataproc-emulator-crates-${TARGETARCH},target=/usr/local/cargo/registry \
     --mount=type=cache,id=dataproc-emulator-target-${TARGETARCH},target=/src/target \
     cargo build --release --locked \
-    && install -D --strip target/release/dataproc-emulator /out/dataproc-emulator
+    && install -D --strip target/release/dataproc-emulator /out/${TARGETARCH}/dataproc-emulator
 
 FROM ${RUNTIME_IMAGE} AS base
 # A new named volume takes its owner from /data. Group 0 is for platforms that pick the user id.
@@ -22,6 +23,7 @@ ENTRYPOINT ["dataproc-emulator"]
 
 # This one runs submitted code, so it refuses to start without DATAPROC_EMULATOR_TOKEN.
 FROM base AS spark
+ARG TARGETARCH
 ARG PYSPARK_VERSION=4.3.0
 RUN apt-get update \
     && apt-get install -y --no-install-recommends openjdk-25-jre-headless procps python3-venv tini \
@@ -30,7 +32,7 @@ RUN apt-get update \
     && /opt/python/bin/pip install --no-cache-dir "pyspark==${PYSPARK_VERSION}" \
     && ln -s /opt/python/lib/python3*/site-packages/pyspark /opt/spark
 ENV DATAPROC_EMULATOR_RUNNER=spark SPARK_HOME=/opt/spark PATH=/opt/python/bin:${PATH}
-COPY --from=build /out/dataproc-emulator /usr/local/bin/
+COPY --from=build /out/${TARGETARCH}/dataproc-emulator /usr/local/bin/
 USER 10001
 WORKDIR /home/emulator
 # A killed driver leaves orphans, which process 1 has to reap.
@@ -38,6 +40,7 @@ ENTRYPOINT ["tini", "--", "dataproc-emulator"]
 
 # Last, so that it is the default target.
 FROM base AS emulator
-COPY --from=build /out/dataproc-emulator /usr/local/bin/
+ARG TARGETARCH
+COPY --from=build /out/${TARGETARCH}/dataproc-emulator /usr/local/bin/
 USER 10001
 WORKDIR /home/emulator
