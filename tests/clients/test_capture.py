@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
-from conftest import BINARY, Project, Server, Tofu, require, run
+from conftest import BINARY, Gcloud, Project, Server, Tofu, require, run
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
@@ -135,8 +135,20 @@ def test_verbose_shows_the_tunnel_and_the_call_inside_it():
     assert "dataproc ListClusters projects/p/regions/us-central1/clusters OK" in output
 
 
-def test_gcloud_keeps_other_products_local(gcloud):
+@pytest.mark.parametrize("own", ["", f"[proxy]\ntype=http\naddress={OTHER_HOST}\nport=1\n"])
+def test_gcloud_stays_local_even_with_a_proxy_in_its_configuration(project, own):
+    (project.directory / "gcloud/configurations").mkdir(parents=True)
+    (project.directory / "gcloud/configurations/config_default").write_text(own)
+    gcloud = Gcloud(project)
     assert "does not implement pubsub.googleapis.com" in gcloud("pubsub topics list", code=1)
+    assert gcloud.json("dataproc clusters list") == []
+
+
+def test_nodes_fetch(project):
+    project.api("clusters", {"clusterName": "c1"})
+    url = f"https://dataproc.googleapis.com/v1/{project.region}/clusters"
+    code = f"fetch('{url}').then((reply) => reply.text()).then(console.log)"
+    assert '"clusterName":"c1"' in run([require("node"), "-e", code], project.environment())
 
 
 @pytest.mark.parametrize(

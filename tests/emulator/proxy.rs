@@ -291,11 +291,16 @@ fn clients_are_captured_by_default_and_keep_the_users_roots() {
 #[test]
 fn no_inherited_exemption_lets_a_client_past_the_emulator() {
     let (emulator, dir) = (Emulator::start(), TempDir::new().unwrap());
-    let inherited = "corp.example, *,.googleapis.com,com,apis.com,*.GoogleAPIs.com:443 google.com,\
+    let inherited = "corp.example, *,.googleapis.com,com,apis.com,*.GoogleAPIs.com:443\ngoogle.com,\
         rep.googleapis.com,storage.googleapis.com,pubsub.googleapis.com,10.0.0.0/8";
     let kept = "127.0.0.1,localhost,corp.example,10.0.0.0/8";
     let set = variables(&emulator, &dir, &[], &[("no_proxy", inherited)]);
     has(&set, json!({"no_proxy": kept, "NO_PROXY": kept, "no_grpc_proxy": kept}));
+
+    assert_eq!(set["http_proxy"], "", "`*` had turned that proxy off");
+    let set =
+        variables(&emulator, &dir, &[], &[("no_proxy", "a.example"), ("NO_PROXY", "b.example")]);
+    has(&set, json!({"NO_PROXY": "127.0.0.1,localhost,a.example,b.example", "http_proxy": null}));
 
     let set = variables(&emulator, &dir, &[], &[("no_grpc_proxy", inherited)]);
     assert_eq!(set["no_grpc_proxy"], kept.replace(",10", ",pubsub.googleapis.com,10"));

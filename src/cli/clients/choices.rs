@@ -45,7 +45,7 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 /// What `gcloud config set` has stored.
-fn gcloud_property([section, key]: [&str; 2]) -> Option<String> {
+pub fn gcloud_property([section, key]: [&str; 2]) -> Option<String> {
     let usual = || {
         variable("APPDATA")
             .map(PathBuf::from)

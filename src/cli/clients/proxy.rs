@@ -5,6 +5,7 @@ use clap::Args;
 use clap::builder::FalseyValueParser;
 use itertools::Itertools;
 
+use super::choices::gcloud_property;
 use super::{Variables, variable};
 use crate::cli::remote::Remote;
 use crate::server::{OwnProxy, ProxyWishes, hosts};
@@ -55,11 +56,22 @@ impl Capture {
             // Setting this makes gRPC ignore `no_proxy`.
             (NO_GRPC_PROXY, Some(self.exemptions(&host, grpc_exemptions()))),
         ];
-        for &name in &HTTPS_PROXY[..2] {
+        for name in ["https_proxy", "HTTPS_PROXY"] {
             if !self.no_capture_https {
                 variables.push((name, url(&HTTPS_PROXY)));
             } else if variable(name).is_some_and(|url| emulators_wishes(&url, &host).is_some()) {
                 variables.push((name, own_proxy(&[name], &host).map(|proxy| proxy.url)));
+            }
+        }
+        if !self.no_capture_https {
+            // Node's `fetch` obeys proxy variables only when told to.
+            variables.push(("NODE_USE_ENV_PROXY", Some("1".into())));
+            variables.extend(gcloud_proxy(&host).into_iter().flatten());
+            // This entry cannot stay, but what it meant for plain HTTP can.
+            if entries(&NO_PROXY).iter().any(|entry| entry == "*") {
+                variables.extend(
+                    ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].map(|name| (name, None)),
+                );
             }
         }
         // Behind a company's proxy, too, calls to the emulator must go straight to it.
@@ -78,6 +90,18 @@ impl Capture {
         let local = ["127.0.0.1".into(), "localhost".into(), hosts::plain_name(host).into()];
         local.iter().chain(&own).chain(&self.real_host).unique().join(",")
     }
+}
+
+/// A proxy in gcloud's own configuration wins over `https_proxy`. It can be replaced, but not cleared.
+fn gcloud_proxy(host: &str) -> Option<[(&'static str, Option<String>); 3]> {
+    variable("CLOUDSDK_PROXY_ADDRESS").or_else(|| gcloud_property(["proxy", "address"]))?;
+    let (address, port) = host.rsplit_once(':')?;
+    let settings = [
+        ("CLOUDSDK_PROXY_TYPE", "http"),
+        ("CLOUDSDK_PROXY_ADDRESS", address),
+        ("CLOUDSDK_PROXY_PORT", port),
+    ];
+    Some(settings.map(|(name, value)| (name, Some(value.into()))))
 }
 
 /// For an emulator that listens on `host`, and its clients that name no proxy.
@@ -110,7 +134,7 @@ fn grpc_exemptions() -> Vec<String> {
             |it: &str| !it.contains(['*', '.']) && !["", "rep", "mtls"].contains(&it);
         hosts::service_of(&name).is_some_and(is_one_service) && !hosts::is_emulated(&name)
     };
-    let mut own = entries(&[NO_GRPC_PROXY, NO_PROXY[0]]);
+    let mut own = if chosen.is_empty() { entries(&NO_PROXY) } else { chosen.clone() };
     own.retain(|entry| !covers_google(entry) || chosen.contains(entry) && is_other_service(entry));
     own
 }
@@ -121,8 +145,8 @@ fn covers_google(entry: &str) -> bool {
     hosts::is_googles(&name) || hosts::GOOGLE_DOMAINS.iter().any(|domain| domain.ends_with(&*name))
 }
 
-/// Of the first of these lists that is set.
+/// Of all these lists. One that comes from YAML can have line breaks.
 fn entries(names: &[&str]) -> Vec<String> {
-    let list = names.iter().find_map(|name| variable(name)).unwrap_or_default();
-    list.split([',', ' ']).filter(|entry| !entry.is_empty()).map(Into::into).collect()
+    let lists = names.iter().filter_map(|name| variable(name)).join(",");
+    lists.replace(',', " ").split_whitespace().unique().map(Into::into).collect()
 }
