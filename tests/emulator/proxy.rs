@@ -177,14 +177,14 @@ fn an_emulator_is_no_open_proxy() {
 #[test]
 fn other_hosts_go_through_the_users_own_proxy() {
     let (emulator, dir) = (Emulator::start(), TempDir::new().unwrap());
-    let own = format!("http://ada:p%40ss@{}", company_proxy());
+    let own = format!("http://ada:p%40s@s/#@{}", company_proxy());
     let first = variables(&emulator, &dir, &[], &[("HTTPS_PROXY", &own)]);
     // As in a shell that has run `env` before, for another emulator.
     let second = variables(&Emulator::start(), &dir, &[], &as_environment(&first));
     let third = variables(&emulator, &dir, &[], &as_environment(&second));
     let asked = ping(text(&third["https_proxy"]), "index.invalid:443");
     contains(&asked, "CONNECT index.invalid:443 ");
-    contains(&asked, &format!("Basic {}", data_encoding::BASE64.encode(b"ada:p@ss")));
+    contains(&asked, &format!("Basic {}", data_encoding::BASE64.encode(b"ada:p@s@s/#")));
     assert_eq!(third["SSL_CERT_FILE"], first["SSL_CERT_FILE"], "the bundle has grown");
     let undone = variables(&emulator, &dir, &["--no-capture-https"], &as_environment(&third));
     assert_eq!(undone["https_proxy"], own);
@@ -282,6 +282,14 @@ fn clients_are_captured_by_default_and_keep_the_users_roots() {
     let bundle = std::fs::read_to_string(text(&plain["REQUESTS_CA_BUNDLE"])).unwrap();
     assert!(bundle.starts_with("the company's roots"));
     assert!(bundle.matches("BEGIN CERTIFICATE").count() > 50);
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("5ed36f99.0"), "a root in a folder\n").unwrap();
+    let from_folder =
+        variables(&emulator, &dir, &[], &[("REQUESTS_CA_BUNDLE", folder.path().to_str().unwrap())]);
+    contains(
+        &std::fs::read_to_string(text(&from_folder["SSL_CERT_FILE"])).unwrap(),
+        "a root in a folder",
+    );
     has(
         &set(&["--no-capture-https", "--no-storage"]),
         json!({"grpc_proxy": url, "https_proxy": null, "SSL_CERT_FILE": null, "STORAGE_EMULATOR_HOST": null}),

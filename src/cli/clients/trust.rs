@@ -2,6 +2,7 @@
 //! and the machine's as well as the emulator's CA.
 
 use itertools::Itertools;
+use walkdir::WalkDir;
 
 use super::variable;
 
@@ -47,6 +48,10 @@ fn usual_roots() -> String {
     MACHINE_BUNDLES.into_iter().find_map(read).unwrap_or_else(public)
 }
 
+/// A file of certificates or, as requests allows, a directory of them.
 fn read(path: &str) -> Option<String> {
-    std::fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into())
+    let entries = WalkDir::new(path).max_depth(1).sort_by_file_name().into_iter().flatten();
+    let files = entries.filter_map(|entry| std::fs::read(entry.path()).ok());
+    let texts = files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    texts.reduce(|all, next| all + "\n" + &next)
 }

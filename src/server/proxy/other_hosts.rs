@@ -7,6 +7,7 @@ use axum::http::Uri;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::Matcher;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio::net::TcpStream;
 use tower::ServiceExt;
 
@@ -56,7 +57,9 @@ async fn dial(target: &str, proxy: Option<&OwnProxy>) -> anyhow::Result<TcpStrea
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    let matcher = proxy.map(|it| Matcher::builder().all(&it.url).no(&it.exemptions).build_strict());
+    let matcher = proxy.map(|it| {
+        Matcher::builder().all(with_escaped_login(&it.url)).no(&it.exemptions).build_strict()
+    });
     let matcher = matcher.transpose().context("your own proxy's URL is not valid")?;
     let Some(proxy) = matcher.and_then(|it| it.intercept(&target)) else {
         return Ok(tcp.oneshot(target).await?.into_inner());
@@ -75,7 +78,18 @@ async fn dial(target: &str, proxy: Option<&OwnProxy>) -> anyhow::Result<TcpStrea
             }
             socks.oneshot(target).await.map_err(anyhow::Error::from)
         }
-        scheme => bail!("it speaks only http and socks5 to your own proxy, and not {scheme}"),
+        scheme => bail!(
+            "it speaks only http and socks5 to your own proxy, so {scheme} needs --no-capture-https"
+        ),
     };
     Ok(stream.with_context(|| format!("your own proxy at {address} failed"))?.into_inner())
+}
+
+/// Many clients take a password as it was typed. Read strictly, part of it would pass for the host,
+/// and be shown in an error.
+fn with_escaped_login(url: &str) -> String {
+    const RESERVED: &AsciiSet = &CONTROLS.add(b'@').add(b'/').add(b'#').add(b'?').add(b' ');
+    let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
+    let Some((login, address)) = rest.rsplit_once('@') else { return url.into() };
+    format!("{scheme}://{}@{address}", utf8_percent_encode(login, RESERVED))
 }
