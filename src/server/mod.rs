@@ -198,6 +198,10 @@ impl Server {
                 Ok(off_the_workers(|| prometheus::scrape(&worlds)))
             }
             Area::OpenApi => Ok(rest::openapi_document(&caller)),
+            // Older APIs share this host, and their clients take a 404 for a missing resource.
+            Area::Unknown if hosts::service_of(&hosts::plain_name(&caller.host)) == Some("www") => {
+                Err(hosts::not_implemented(&format!("www.googleapis.com{}", request.uri().path())))
+            }
             Area::Rest | Area::Unknown => Err(rest::not_served(&request.into_parts().0)),
         }
     }

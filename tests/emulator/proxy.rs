@@ -132,6 +132,7 @@ fn the_proxy_plays_all_of_googles_hosts_even_after_a_restart() {
         "dataproc.mtls.googleapis.com",
         "Dataproc.GoogleAPIs.com.",
         "accounts.google.com",
+        "us-central1-logging.googleapis.com",
     ] {
         contains(&get(host), r#""clusterName":"c""#);
     }
@@ -140,6 +141,13 @@ fn the_proxy_plays_all_of_googles_hosts_even_after_a_restart() {
     {
         contains(&get(host), &format!("does not implement {host}, and has sent nothing to Google"));
     }
+    let drive = get_through_proxy(
+        &emulator,
+        &setup["caCertificate"],
+        "www.googleapis.com",
+        "/drive/v3/files",
+    );
+    contains(&drive, "does not implement www.googleapis.com/drive/v3/files");
     for host in ["googleapis.com.example.invalid:443", "notgoogleapis.com.invalid:443"] {
         contains(&ping(&emulator.url, host), "your own proxy at http://127.0.0.1:1/ failed");
     }

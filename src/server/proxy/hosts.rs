@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::api::{Code, Result};
+use crate::api::{Code, Result, Status};
 
 /// With their subdomains. Older keys exchange their tokens at the second.
 pub const GOOGLE_DOMAINS: [&str; 2] = ["googleapis.com", "accounts.google.com"];
@@ -43,7 +43,8 @@ pub fn service_of(name: &str) -> Option<&str> {
     let prefix = name.strip_suffix(".googleapis.com")?.trim_end_matches(".mtls");
     let regional = prefix.strip_suffix(".rep").and_then(|it| it.split_once('.'));
     let service = regional.map_or(prefix, |(service, _)| service);
-    Some(if service.ends_with("-dataproc") { "dataproc" } else { service })
+    let after_region = service.rsplit('-').next().filter(|it| SERVED.contains(it));
+    Some(after_region.unwrap_or(service))
 }
 
 pub fn is_emulated(name: &str) -> bool {
@@ -53,10 +54,14 @@ pub fn is_emulated(name: &str) -> bool {
 /// Google's other services arrive too, since none of them is to be reached by accident.
 pub fn check_service(name: &str) -> Result<()> {
     if is_googles(name) && !is_emulated(name) {
-        return Err(Code::Unimplemented.with(format!(
-            "The emulator does not implement {name}, and has sent nothing to Google. Leave this call \
-             out of the test, or give its client an emulator of that service."
-        )));
+        return Err(not_implemented(name));
     }
     Ok(())
+}
+
+pub fn not_implemented(api: &str) -> Status {
+    Code::Unimplemented.with(format!(
+        "The emulator does not implement {api}, and has sent nothing to Google. Leave this call out \
+         of the test, or give its client an emulator of that service."
+    ))
 }
