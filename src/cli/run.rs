@@ -30,6 +30,7 @@ impl Run {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).env_remove("DATAPROC_EMULATOR_ENDPOINT");
         command.envs(token.iter().map(|token| ("DATAPROC_EMULATOR_TOKEN", token)));
+        command.envs(self.clients.flags_as_variables());
         let remote = Remote::at(running.address.to_string(), token);
         self.clients.set_variables(&mut command, &remote, files.path())?;
         let code = supervise(&mut command).unwrap_or_else(|error| {

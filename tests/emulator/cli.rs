@@ -147,3 +147,12 @@ fn serve_can_end_with_the_process_that_holds_its_stdin() {
     drop(emulator.process.stdin.take());
     assert!(emulator.process.wait().unwrap().success());
 }
+
+#[test]
+fn env_inside_run_keeps_its_flags() {
+    let files = TempDir::new().unwrap();
+    let mut run = command(&["run", "--no-storage", "--real-host=bigquery.googleapis.com", "--"]);
+    run.args([BINARY, "env", "--format=json", "--files-dir"]).arg(files.path());
+    let expected = json!({"no_proxy": "127.0.0.1,localhost,bigquery.googleapis.com", "STORAGE_EMULATOR_HOST": null});
+    has(&stdout(&mut run).parse().unwrap(), expected);
+}

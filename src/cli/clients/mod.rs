@@ -79,6 +79,19 @@ impl Clients {
         }
     }
 
+    /// So that an `env` inside `run`, such as the pytest fixture's, does not undo `run`'s flags.
+    pub fn flags_as_variables(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let switches = [
+            ("DATAPROC_EMULATOR_CAPTURE_HTTPS", self.capture.capture_https),
+            ("DATAPROC_EMULATOR_NO_CAPTURE_HTTPS", self.capture.no_capture_https),
+            ("DATAPROC_EMULATOR_NO_STORAGE", self.no_storage),
+        ];
+        let switches =
+            switches.map(|(name, is_on)| (name, if is_on { "true" } else { "" }.to_owned()));
+        let hosts = ("DATAPROC_EMULATOR_REAL_HOST", self.capture.real_host.join(","));
+        switches.into_iter().chain([hosts]).filter(|(_, value)| !value.is_empty())
+    }
+
     pub fn set_variables(&self, command: &mut Command, remote: &Remote, dir: &Path) -> Result<()> {
         for (name, value) in self.variables(remote, dir)? {
             match value {

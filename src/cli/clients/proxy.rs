@@ -26,7 +26,7 @@ pub struct Capture {
     pub no_capture_https: bool,
     /// Let clients reach this host of Google's for real, such as bigquery.googleapis.com
     #[arg(long, env = "DATAPROC_EMULATOR_REAL_HOST", value_name = "HOST", value_delimiter = ',')]
-    real_host: Vec<String>,
+    pub real_host: Vec<String>,
     #[arg(skip)]
     is_workload: bool,
 }
