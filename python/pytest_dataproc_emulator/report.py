@@ -1,11 +1,11 @@
 """Puts what the emulator knows into pytest's output."""
 
 import os
-import subprocess
 import threading
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from subprocess import run
 from typing import Any
 
 import pytest
@@ -72,12 +72,11 @@ class Reporter:
         command = [binary, "status", f"--endpoint={project.url}", f"--project={project.id}"]
         environment = os.environ | {"DATAPROC_EMULATOR_TOKEN": project.token}
         try:
-            done = subprocess.run(
-                command, env=environment, capture_output=True, encoding="utf-8", timeout=10
-            )
-        except subprocess.TimeoutExpired as error:
-            return str(error)
-        return (done.stdout + done.stderr).rstrip()
+            done = run(command, env=environment, capture_output=True, encoding="utf-8", timeout=10)
+            return (done.stdout + done.stderr).rstrip()
+        # The test's mocks are still in place, and an error in a hook would end the whole run.
+        except Exception as error:
+            return f"The status is not available: {error!r}"
 
 
 def _warn(message: str) -> None:

@@ -32,6 +32,10 @@ def test_has_a_typo(dataproc):
     dataproc.upload("etl.py")
     submit(dataproc, "elt.py").result()
 
+def test_mocks(dataproc, monkeypatch):
+    monkeypatch.setattr("subprocess.Popen", None)
+    assert False
+
 def test_passes(dataproc):
     parent = f"projects/{dataproc.id}/locations/{dataproc.region}"
     batch = dict(spark_batch=dict(main_class="Main"))
@@ -78,6 +82,10 @@ def test_a_failed_job_shows_the_end_of_its_output(suite, flags):
     status = status_in(suite("test_fails", *flags))
     assert "job etl in us-central1 failed" in status
     assert "      KeyError: 'customer_id'\n" in status
+
+
+def test_a_mock_that_is_in_the_way_hides_no_failure(suite):
+    assert "1 failed" in suite("test_mocks")
 
 
 def test_a_mistyped_main_file_is_named_behind_a_token(suite, monkeypatch):
