@@ -58,7 +58,7 @@ impl Display for Report {
                 writeln!(out, "\n{heading}:")?;
             }
             for note in notes {
-                indent(out, 2, &format!("{} gave {} at {}", note.method, note.status, note.time))?;
+                indent(out, 2, &format!("{} at {} ({})", note.method, note.time, note.status))?;
                 indent(out, 4, &note.message)?;
             }
         }

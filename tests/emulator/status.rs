@@ -77,6 +77,7 @@ fn batches_sessions_and_workflows_are_work_too() {
 #[test]
 fn failures_come_newest_first_with_the_end_of_their_output() {
     let emulator = Emulator::frozen();
+    assert_eq!(emulator.get("/of/an/earlier/test").http, 404);
     let output = format!("{}KeyError: \u{1b}[2Jday", "a long line of progress\n".repeat(1000));
     emulator.rule(json!({"match": {"kind": "job"}, "message": "boom", "output": output}));
     emulator.create_cluster("c", json!({}));
@@ -95,7 +96,9 @@ fn failures_come_newest_first_with_the_end_of_their_output() {
             json!({"sparkBatch": {"mainClass": "Main"}, "labels": {"emulator-outcome": "oom"}}),
         )
         .ok();
-    for path in ["~/clusters/typo", "~/clusters/typo", "/storage/v1/b/none?project=p", "~/clustres"]
+    emulator.post("/storage/v1/b?project=p", json!({"name": "bkt"})).ok();
+    for path in
+        ["~/clusters/typo", "~/clusters/typo", "/storage/v1/b/bkt/o/none", "/storage/v1/b/typo/o"]
     {
         assert_eq!(emulator.get(path).http, 404);
     }
@@ -105,7 +108,10 @@ fn failures_come_newest_first_with_the_end_of_their_output() {
         &status["failures"],
         json!([{"kind": "batch"}, {"kind": "cluster"}, {"kind": "job", "time": START}]),
     );
-    has(&status["failedCalls"], json!([{"status": "NOT_FOUND"}, {"method": "GetCluster"}]));
+    has(
+        &status["failedCalls"],
+        json!([{"method": "GET /storage/v1/b/typo/o"}, {"method": "GetCluster"}]),
+    );
     let output = text(&status["failures"][2]["output"]);
     assert!(output.starts_with("a long line") && output.len() <= 4096, "{output}");
     let report = report(&emulator);

@@ -41,7 +41,8 @@ pub async fn of(control: &Control<'_>) -> Result<ProjectStatus> {
         let view = server.engine.view(&world, caller);
         let (work, more_work) = status::work_in_flight(&view);
         let is_notable = |call: &LoggedCall| call.is_telling_failure() || !call.warnings.is_empty();
-        let calls = server.requests.newest(project, Reach::Project, 0, usize::MAX, is_notable);
+        let calls =
+            server.requests.newest(project, Reach::SinceFirstCall, 0, usize::MAX, is_notable);
         let errors = calls.iter().filter_map(|call| Some((call, &call.error.as_ref()?.message)));
         let warnings = calls.iter().flat_map(|call| call.warnings.iter().map(move |it| (call, it)));
         ProjectStatus {

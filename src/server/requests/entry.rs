@@ -8,9 +8,9 @@ use bytes::Bytes;
 use heck::ToShoutySnakeCase;
 use serde_json::{Value, json};
 
-use crate::api::{Code, Status, Time};
+use crate::api::{Status, Time};
 use crate::server::methods::{Method, Transport};
-use crate::server::rest;
+use crate::sim::platform::storage;
 
 #[derive(Clone)]
 pub struct LoggedCall {
@@ -57,10 +57,7 @@ impl LoggedCall {
 
     /// Storage clients ask for objects that are not there as a matter of course.
     pub fn is_telling_failure(&self) -> bool {
-        let is_routine = |error: &Status| {
-            self.service() == "storage" && error.code == Code::NotFound && !rest::is_no_route(error)
-        };
-        self.error.as_deref().is_some_and(|error| !is_routine(error))
+        self.error.as_ref().is_some_and(|error| !storage::is_no_such_object(error))
     }
 
     pub fn size(&self) -> usize {

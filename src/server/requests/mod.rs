@@ -36,6 +36,8 @@ struct ProjectLog {
     paths: Ring,
     /// Strays up to this serial are hidden from the project.
     cleared_at: u64,
+    /// The serial of its first call since then.
+    first_call: Option<u64>,
 }
 
 /// The latest calls, each with its serial.
@@ -53,6 +55,8 @@ struct Ring {
 pub enum Reach {
     Methods,
     Project,
+    /// Also the strays that came after the project's first call, as those of its test would.
+    SinceFirstCall,
     All,
 }
 
@@ -65,6 +69,7 @@ impl RequestLog {
             Some(log) => log,
             None => logs.by_project.entry(project.into()).or_default(),
         };
+        log.first_call.get_or_insert(logs.last_serial);
         let ring = if call.method().is_some() { &mut log.methods } else { &mut log.paths };
         ring.push(logs.last_serial, call);
     }
@@ -79,8 +84,8 @@ impl RequestLog {
         is_wanted: impl Fn(&LoggedCall) -> bool,
     ) -> Vec<LoggedCall> {
         let logs = self.0.lock();
-        let newest_first = logs.rings(project, reach).map(|(ring, cleared_at)| {
-            ring.entries.iter().rev().take_while(move |(serial, _)| *serial > cleared_at)
+        let newest_first = logs.rings(project, reach).map(|(ring, after)| {
+            ring.entries.iter().rev().take_while(move |(serial, _)| *serial > after)
         });
         let calls = newest_first.kmerge_by(|a, b| a.0 > b.0).map(|(_, call)| call);
         calls.filter(|call| is_wanted(call)).skip(skip).take(limit).cloned().collect()
@@ -102,12 +107,17 @@ impl Logs {
     /// Each with the serial after which its calls count.
     fn rings(&self, project: &str, reach: Reach) -> impl Iterator<Item = (&Ring, u64)> {
         let log = self.by_project.get(project);
+        let strays_after = match reach {
+            Reach::Methods | Reach::Project => None,
+            Reach::SinceFirstCall => log.and_then(|log| log.first_call),
+            Reach::All => Some(log.map_or(0, |log| log.cleared_at)),
+        };
         let rings = [
-            log.map(|log| &log.methods),
-            log.map(|log| &log.paths).filter(|_| reach >= Reach::Project),
-            (reach == Reach::All).then_some(&self.strays),
+            log.map(|log| (&log.methods, 0)),
+            log.map(|log| (&log.paths, 0)).filter(|_| reach >= Reach::Project),
+            strays_after.map(|serial| (&self.strays, serial)),
         ];
-        rings.into_iter().flatten().map(move |ring| (ring, log.map_or(0, |log| log.cleared_at)))
+        rings.into_iter().flatten()
     }
 }
 

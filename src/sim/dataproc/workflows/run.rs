@@ -177,7 +177,7 @@ impl WorkflowRow {
         Wait::For(match self.phase {
             Phase::Starting(_) => format!("Its cluster {cluster} is being created."),
             Phase::Running => {
-                format!("{} of its steps on cluster {cluster} have not ended.", self.open)
+                format!("It waits for {} of its steps on cluster {cluster}.", self.open)
             }
             Phase::DeletingCluster(_) => format!("Its cluster {cluster} is being deleted."),
         })

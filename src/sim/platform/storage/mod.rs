@@ -27,8 +27,8 @@ pub use files::{
     remove_folder, use_bucket, write_file,
 };
 pub use names::{
-    check_bucket_name, check_object_name, is_valid_uri, managed_bucket, no_such_bucket,
-    no_such_object, split_uri,
+    check_bucket_name, check_object_name, is_no_such_object, is_valid_uri, managed_bucket,
+    no_such_bucket, no_such_object, split_uri,
 };
 pub use object::{Attributes, Object};
 pub use output::{Output, Printed};

@@ -53,3 +53,7 @@ pub fn managed_bucket(purpose: &str, Location { project, region }: Location) -> 
     let suffix = stable_hash(&format!("{purpose}/{project}/{region}")) as u32;
     format!("dataproc-{purpose}-{region}-{}-{suffix:08x}", project_number(project))
 }
+
+pub fn is_no_such_object(error: &Status) -> bool {
+    error.message.starts_with("No such object: ")
+}
