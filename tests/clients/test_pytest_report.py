@@ -19,6 +19,7 @@ def submit(dataproc, file, **labels):
 
 def test_hangs(dataproc):
     dataproc.freeze()
+    dataproc.upload("etl.py")
     operation = submit(dataproc, "etl.py", **{"emulator-duration": "10m"})
     if "INTERRUPT" in os.environ:
         signal.raise_signal(signal.SIGINT)

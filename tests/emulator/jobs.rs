@@ -368,6 +368,7 @@ fn a_missing_main_file_fails_unscripted_work_in_a_bucket_that_the_project_create
         ("present", "gs://own/etl.py", json!({}), true),
         ("typo", "gs://own/elt.py", json!({}), false),
         ("by-label", "gs://own/elt.py", json!({"emulator-outcome": "succeed"}), true),
+        ("timed", "gs://own/elt.py", json!({"emulator-duration": "0s"}), false),
         ("by-rule", "gs://own/elt.py", json!({}), true),
         ("theirs", "gs://theirs/etl.py", json!({}), true),
         ("presumed", "gs://presumed/etl.py", json!({}), true),

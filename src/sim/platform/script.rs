@@ -178,6 +178,11 @@ impl ScriptedOutcome {
         *self == Self::default()
     }
 
+    /// Whether it says what the program does, and not only how long that takes.
+    pub fn stands_in_for_code(&self) -> bool {
+        self.outcome.is_some() || self.output.is_some() || self.memory_used_mb.is_some()
+    }
+
     pub fn outcome(&self) -> Outcome {
         self.outcome.unwrap_or_default()
     }

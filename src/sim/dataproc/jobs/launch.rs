@@ -174,7 +174,7 @@ fn announce_start(txn: &mut Txn, row: &mut JobRow, lane: Lane, size: Resources) 
 
 /// Runs what a driver in this role runs: it submits the application, or in cluster mode is its master.
 pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Result<(), String> {
-    let is_scripted = !row.run().script.is_empty();
+    let is_scripted = row.run().script.stands_in_for_code();
     row.program().check_main_file(txn, is_scripted)?;
     if row.is_real() && !txn.settings.runs_spark {
         return Err(

@@ -67,7 +67,7 @@ fn start(txn: &mut Txn, row: &mut BatchRow) {
     let driver = Line::text(Log::Spark, Severity::Info, &format!("Submitted application {name}"));
     txn.log(&row.log_source(), [driver].into_iter().chain(started));
     row.report(txn, &format!("Driver started at {now}, with {} executors.", run.sizing.executors));
-    if let Err(cause) = row.program().check_main_file(txn, !run.script.is_empty()) {
+    if let Err(cause) = row.program().check_main_file(txn, run.script.stands_in_for_code()) {
         return exit(txn, row, &Exit::Failed { code: 1, message: Some(cause) }, None);
     }
     if let Some(output) = &run.script.output {
