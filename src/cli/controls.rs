@@ -91,7 +91,7 @@ pub struct Requests {
 
 #[derive(Args)]
 pub struct Finish {
-    #[arg(value_parser = ["job", "batch", "cluster", "session"])]
+    #[arg(value_parser = ["job", "batch", "cluster", "session"], ignore_case = true)]
     kind: String,
     id: String,
     /// Such as succeed, fail or oom [default: as scripted]
@@ -148,6 +148,7 @@ impl Control {
             ),
             Self::Finish(on) => {
                 let Finish { kind, id, outcome, message } = &on.what;
+                let kind = kind.to_lowercase();
                 let path = format!(
                     "/{kind}{}/{}:finish",
                     if kind == "batch" { "es" } else { "s" },

@@ -58,10 +58,12 @@ impl<'a> File<'a> {
 
 /// Such as `rules[0].times: `, or nothing for a mistake outside every field.
 fn field_of(track: serde_path_to_error::Track) -> String {
-    let path = track.path();
-    // `value` is the field of the `Spanned` that holds an entry.
-    let shown = || format!("{path}: ").replacen(".value", "", 1);
-    path.iter().next().map(|_| shown()).unwrap_or_default()
+    // `value` is the field of the `Spanned` that holds an entry, and `?` is a key that did not parse.
+    let path = format!(".{}", track.path()).replacen(".value", "", 1).replace(".?", "");
+    match path.trim_start_matches('.') {
+        "" => String::new(),
+        field => format!("{field}: "),
+    }
 }
 
 fn advice(error: &Error) -> &'static str {

@@ -291,3 +291,9 @@ fn quoted_numbers_and_names_in_any_case_read_as_their_plain_forms() {
             .invalid(&format!("times: invalid type: string \"{times}\", expected a whole number"));
     }
 }
+
+#[test]
+fn a_file_with_one_rule_names_its_mistyped_field() {
+    let file = file_with("{times: three, outcome: fail}");
+    contains(&failure(command(&["rules", "add"]).arg(file.path())), ": times: invalid type");
+}
