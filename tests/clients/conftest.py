@@ -37,6 +37,8 @@ def run(command, environment, code=0):
 
 
 class Server:
+    seconds_for_a_call = 30
+
     def __init__(self, *flags, port=0, stderr=None):
         command = [BINARY, "serve", f"--port={port}", *flags]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True)
@@ -68,7 +70,7 @@ class Server:
 
 def connect(server):
     """Its timeout is the cap on time: a call that hangs fails the test."""
-    return closing(http.client.HTTPConnection(server.host, timeout=30))
+    return closing(http.client.HTTPConnection(server.host, timeout=server.seconds_for_a_call))
 
 
 def send(server, verb, path, body=None, headers=None):

@@ -22,6 +22,8 @@ def watched(tmp_path):
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
     with Server(f"--data-dir={tmp_path}") as server:
+        # These tests cap memory. Their work takes a debug build on a busy machine over 30 s.
+        server.seconds_for_a_call = 240
         server.call(f"{CONTROL}/clock:freeze", {"time": "2030-01-01T00:00:00Z"})
         before = peak_mib()
         yield server

@@ -22,6 +22,7 @@ def test_hangs(dataproc):
     dataproc.upload("etl.py")
     operation = submit(dataproc, "etl.py", **{"emulator-duration": "10m"})
     if "INTERRUPT" in os.environ:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         signal.raise_signal(signal.SIGINT)
     operation.result()
 
