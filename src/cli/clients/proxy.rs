@@ -54,41 +54,54 @@ impl Capture {
         let mut variables = vec![
             ("grpc_proxy", url(&GRPC_PROXY)),
             // Setting this makes gRPC ignore `no_proxy`.
-            (NO_GRPC_PROXY, Some(self.exemptions(&host, grpc_exemptions()))),
+            (NO_GRPC_PROXY, Some(self.exemptions(&host, &grpc_exemptions()))),
         ];
-        for name in ["https_proxy", "HTTPS_PROXY"] {
-            if !self.no_capture_https {
-                variables.push((name, url(&HTTPS_PROXY)));
-            } else if variable(name).is_some_and(|url| emulators_wishes(&url, &host).is_some()) {
-                variables.push((name, own_proxy(&[name], &host).map(|proxy| proxy.url)));
-            }
-        }
-        if !self.no_capture_https {
-            // Node's `fetch` obeys proxy variables only when told to.
-            variables.push(("NODE_USE_ENV_PROXY", Some("1".into())));
-            variables.extend(gcloud_proxy(&host).into_iter().flatten());
-            // This entry cannot stay, but what it meant for plain HTTP can.
-            if entries(&NO_PROXY).iter().any(|entry| entry == "*") {
-                variables.extend(
-                    ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].map(|name| (name, None)),
-                );
-            }
-        }
-        // Behind a company's proxy, too, calls to the emulator must go straight to it.
-        if !self.no_capture_https
-            || ["http_proxy", "HTTP_PROXY"].into_iter().any(|name| variable(name).is_some())
-        {
-            let mut own = entries(&NO_PROXY);
-            own.retain(|entry| self.no_capture_https || !covers_google(entry));
-            variables
-                .extend(NO_PROXY.map(|name| (name, Some(self.exemptions(&host, own.clone())))));
+        if self.no_capture_https {
+            variables.extend(self.leaving_https(&host));
+        } else {
+            variables.extend(self.capturing_https(&host, url(&HTTPS_PROXY)));
         }
         Ok(variables)
     }
 
-    fn exemptions(&self, host: &str, own: Vec<String>) -> String {
+    fn capturing_https(&self, host: &str, url: Option<String>) -> Variables {
+        let mut own = entries(&NO_PROXY);
+        let mut variables = vec![
+            ("https_proxy", url.clone()),
+            ("HTTPS_PROXY", url),
+            // Node's `fetch` obeys proxy variables only when told to.
+            ("NODE_USE_ENV_PROXY", Some("1".into())),
+        ];
+        variables.extend(gcloud_proxy(host).into_iter().flatten());
+        // This entry cannot stay, but what it meant for plain HTTP can.
+        if own.iter().any(|entry| entry == "*") {
+            variables.extend(
+                ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].map(|name| (name, None)),
+            );
+        }
+        own.retain(|entry| !covers_google(entry));
+        variables.extend(NO_PROXY.map(|name| (name, Some(self.exemptions(host, &own)))));
+        variables
+    }
+
+    /// Also undoes what an earlier `run` or `env` captured.
+    fn leaving_https(&self, host: &str) -> Variables {
+        let is_captured =
+            |name: &&str| variable(name).is_some_and(|url| emulators_wishes(&url, host).is_some());
+        let captured = ["https_proxy", "HTTPS_PROXY"].into_iter().filter(is_captured);
+        let mut variables: Variables =
+            captured.map(|name| (name, own_proxy(&[name], host).map(|proxy| proxy.url))).collect();
+        // Behind a company's proxy, too, calls to the emulator must go straight to it.
+        if ["http_proxy", "HTTP_PROXY"].into_iter().any(|name| variable(name).is_some()) {
+            let exemptions = self.exemptions(host, &entries(&NO_PROXY));
+            variables.extend(NO_PROXY.map(|name| (name, Some(exemptions.clone()))));
+        }
+        variables
+    }
+
+    fn exemptions(&self, host: &str, own: &[String]) -> String {
         let local = ["127.0.0.1".into(), "localhost".into(), hosts::plain_name(host).into()];
-        local.iter().chain(&own).chain(&self.real_host).unique().join(",")
+        local.iter().chain(own).chain(&self.real_host).unique().join(",")
     }
 }
 
