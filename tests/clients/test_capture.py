@@ -136,12 +136,16 @@ def test_verbose_shows_the_tunnel_and_the_call_inside_it():
 
 
 @pytest.mark.parametrize("own", ["", f"[proxy]\ntype=http\naddress={OTHER_HOST}\nport=1\n"])
-def test_gcloud_stays_local_even_with_a_proxy_in_its_configuration(project, own):
-    (project.directory / "gcloud/configurations").mkdir(parents=True)
-    (project.directory / "gcloud/configurations/config_default").write_text(own)
-    gcloud = Gcloud(project)
-    assert "does not implement pubsub.googleapis.com" in gcloud("pubsub topics list", code=1)
-    assert gcloud.json("dataproc clusters list") == []
+def test_gcloud_stays_local_even_with_a_proxy_in_its_configuration(server, tmp_path, own):
+    (tmp_path / "gcloud/configurations").mkdir(parents=True)
+    (tmp_path / "gcloud/configurations/config_default").write_text(own)
+    with Server("--ephemeral", f"--storage-endpoint={server.url}") as front:
+        project = Project(front, tmp_path)
+        server.call(f"/storage/v1/b?project={project.id}", {"name": project.id})
+        gcloud = Gcloud(project)
+        assert "does not implement pubsub.googleapis.com" in gcloud("pubsub topics list", code=1)
+        assert gcloud.json("dataproc clusters list") == []
+        assert f"gs://{project.id}" in gcloud("storage ls")
 
 
 def test_nodes_fetch(project):

@@ -72,7 +72,7 @@ impl Capture {
             // Node's `fetch` obeys proxy variables only when told to.
             ("NODE_USE_ENV_PROXY", Some("1".into())),
         ];
-        variables.extend(gcloud_proxy(host).into_iter().flatten());
+        variables.extend(without_gclouds_proxy());
         // This entry cannot stay, but what it meant for plain HTTP can.
         if own.iter().any(|entry| entry == "*") {
             variables.extend(
@@ -105,16 +105,13 @@ impl Capture {
     }
 }
 
-/// A proxy in gcloud's own configuration wins over `https_proxy`. It can be replaced, but not cleared.
-fn gcloud_proxy(host: &str) -> Option<[(&'static str, Option<String>); 3]> {
-    variable("CLOUDSDK_PROXY_ADDRESS").or_else(|| gcloud_property(["proxy", "address"]))?;
-    let (address, port) = host.rsplit_once(':')?;
-    let settings = [
-        ("CLOUDSDK_PROXY_TYPE", "http"),
-        ("CLOUDSDK_PROXY_ADDRESS", address),
-        ("CLOUDSDK_PROXY_PORT", port),
-    ];
-    Some(settings.map(|(name, value)| (name, Some(value.into()))))
+/// A proxy in gcloud's own settings wins over `https_proxy` and `no_proxy`, and no value turns it off.
+/// So a configuration that has one is set aside.
+fn without_gclouds_proxy() -> Variables {
+    let names = ["CLOUDSDK_PROXY_ADDRESS", "CLOUDSDK_PROXY_PORT", "CLOUDSDK_PROXY_TYPE"];
+    let unset = names.into_iter().filter(|name| variable(name).is_some()).map(|name| (name, None));
+    let no_configuration = ("CLOUDSDK_ACTIVE_CONFIG_NAME", Some("NONE".into()));
+    unset.chain(gcloud_property(["proxy", "address"]).map(|_| no_configuration)).collect()
 }
 
 /// For an emulator that listens on `host`, and its clients that name no proxy.
