@@ -31,7 +31,8 @@ const MARKER: &str = "\n# dataproc-emulator\n";
 
 pub fn bundle(authority: &str) -> String {
     let paths = HTTPS_VARIABLES.into_iter().chain([GRPC_VARIABLE]).filter_map(variable).unique();
-    let files = paths.filter_map(|path| read(&path));
+    let files =
+        paths.filter(|path| !MACHINE_BUNDLES.contains(&&**path)).filter_map(|path| read(&path));
     let own = files
         .map(|roots| roots.split(MARKER).next().unwrap_or_default().to_owned())
         .unique()

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rcgen::{
     BasicConstraints, CertificateParams, CidrSubnet, DnType, ExtendedKeyUsagePurpose,
     GeneralSubtree, IsCa, Issuer, KeyPair, KeyUsagePurpose, NameConstraints,
+    PKCS_ECDSA_P256_SHA256,
 };
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
-use rsa::BoxedUint;
 use rsa::pkcs8::{EncodePrivateKey, LineEnding};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
@@ -55,12 +55,14 @@ impl Keys {
     }
 
     pub async fn account(&self) -> Result<&AccountKey> {
-        let make = if self.account_is_secret {
-            AccountKey::secret
-        } else {
-            |_: &_| AccountKey::well_known()
+        let make = async || {
+            if self.account_is_secret {
+                self.make(AccountKey::secret).await
+            } else {
+                Ok(AccountKey::well_known())
+            }
         };
-        self.account.get_or_try_init(|| self.make(make)).await
+        self.account.get_or_try_init(make).await
     }
 
     async fn make<T: Send + 'static>(&self, make: fn(&Secrets) -> anyhow::Result<T>) -> Result<T> {
@@ -75,10 +77,13 @@ fn unavailable(error: anyhow::Error) -> Status {
     Status::precondition(format!("The emulator cannot make or read its key: {error}"))
 }
 
+/// Its keys are P-256. The library's default, P-384, takes milliseconds for each `run` and each tunnel.
 impl Authority {
     fn new(secrets: &Secrets) -> anyhow::Result<Self> {
         let key_pem = secrets.get_or_create("ca-key.pem", || {
-            Ok(KeyPair::generate().map_err(io::Error::other)?.serialize_pem())
+            Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
+                .map_err(io::Error::other)?
+                .serialize_pem())
         })?;
         let (key, mut authority) = (KeyPair::from_pem(&key_pem)?, CertificateParams::default());
         authority.distinguished_name.push(DnType::CommonName, "dataproc-emulator local CA");
@@ -97,7 +102,10 @@ impl Authority {
     }
 
     fn server(&self, host: &str) -> anyhow::Result<Arc<ServerConfig>> {
-        let (leaf_key, mut leaf) = (KeyPair::generate()?, CertificateParams::new([host.into()])?);
+        let (leaf_key, mut leaf) = (
+            KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?,
+            CertificateParams::new([host.into()])?,
+        );
         leaf.distinguished_name.push(DnType::CommonName, "dataproc-emulator");
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         leaf.use_authority_key_identifier_extension = true;
@@ -129,16 +137,13 @@ impl AccountKey {
         Ok(Self { private_pem, public: Some(public) })
     }
 
-    /// Clients insist on a valid key, but without `--token` it guards nothing. Searching for random
-    /// primes would take many times as long as the rest of `run`.
-    fn well_known() -> anyhow::Result<Self> {
-        // Both are prime: 15 × 2^1020 + 1627 and 13 × 2^1020 + 1125.
-        let [p, q] = [(15_u64, 1627_u64), (13, 1125)].map(|(factor, offset)| {
-            let factor = BoxedUint::from_be_slice(&factor.to_be_bytes(), 1024);
-            factor.map(|it| (it << 1020_u32) + BoxedUint::from(offset))
-        });
-        let key = rsa::PrivateKey::from_p_q(p?, q?, 65_537_u64.into())?;
-        Ok(Self { private_pem: key.to_pkcs8_pem(LineEnding::LF)?.to_string(), public: None })
+    /// Clients insist on a valid key, but without `--token` it guards nothing. Making one would take
+    /// longer than the rest of `run`.
+    fn well_known() -> Self {
+        let pkcs8 = include_str!("well-known-key.base64");
+        let private_pem =
+            format!("-----BEGIN PRIVATE KEY-----\n{pkcs8}-----END PRIVATE KEY-----\n");
+        Self { private_pem, public: None }
     }
 
     pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
