@@ -20,7 +20,9 @@ pub fn parse(body: &[u8]) -> Result<Value> {
     if text.trim().is_empty() {
         return Ok(Value::Object(Map::new()));
     }
-    json5::from_str(text).map(|Root(value)| value).map_err(|error| invalid(&error))
+    // Nearly every body is strict JSON, whose parser takes a quarter of the time.
+    let root = serde_json::from_str(text).or_else(|_| json5::from_str(text));
+    root.map(|Root(value)| value).map_err(|error| invalid(&error))
 }
 
 struct Root(Value);
