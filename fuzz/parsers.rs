@@ -4,7 +4,7 @@
 
 use dataproc_emulator::api::names::{JobName, Location};
 use dataproc_emulator::api::v1::{Cluster, WorkflowTemplate};
-use dataproc_emulator::api::{Encoding, Message, filter, json};
+use dataproc_emulator::api::{Message, filter, json};
 use dataproc_emulator::sim::catalog::{Image, Machine, Runtime};
 use dataproc_emulator::sim::dataproc::spark::Reader;
 use dataproc_emulator::sim::dataproc::spark::processes;
@@ -36,7 +36,7 @@ fn read_and_render<M: Message>(bytes: &[u8]) {
     if let Ok(message) =
         json::parse(bytes).and_then(|value| json::read::<M>(&value, json::Origin::Client))
     {
-        json::render::<M>(&message.encode_to_vec(), Encoding::Json)
-            .expect("what is accepted can be rendered");
+        json::check(&message).expect("what is accepted can be rendered");
+        json::to_value(&message);
     }
 }

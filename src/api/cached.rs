@@ -63,10 +63,8 @@ impl<M: Message> CachedMessage<M> {
             return self.0.protobuf.get_or_init(|| exact(self.encode_to_vec()));
         }
         let slot = usize::from(encoding == Encoding::JsonIntEnums);
-        self.0.json.get_or_init(Box::default)[slot].get_or_init(|| {
-            let json = json::render::<M>(&self.protobuf(), encoding);
-            exact(json.expect("requests that JSON cannot express are refused"))
-        })
+        self.0.json.get_or_init(Box::default)[slot]
+            .get_or_init(|| exact(json::render::<M>(&self.protobuf(), encoding)))
     }
 
     /// It is not remembered, since a message that is only stored or read as JSON has no more use for it.

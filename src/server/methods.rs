@@ -14,7 +14,7 @@ use super::prometheus::CallCounters;
 use crate::api;
 use crate::api::json::{self, AsJson};
 use crate::api::names::last_segment;
-use crate::api::{Code, Encoding, ROUTES, Reply, Request, Result, Status, longrunning, v1};
+use crate::api::{Code, ROUTES, Reply, Request, Result, Status, longrunning, v1};
 use crate::engine::off_the_workers_if;
 use crate::sim::dataproc::history::analysis;
 use crate::sim::dataproc::serverless::{batches, sessions, templates};
@@ -293,7 +293,7 @@ fn write<Q: Request, A: Reply>(method: fn(&mut Txn, Q) -> Result<A>) -> Handler 
         let request: Q = decode(bytes)?;
         // What is stored must be readable as JSON, and protobuf can carry values that are not.
         if transport == Transport::Grpc {
-            json::render::<Q>(&request.encode_to_vec(), Encoding::Json)?;
+            json::check(&request)?;
         }
         let resource = request.resource();
         Ok(Prepared {

@@ -109,3 +109,21 @@ fn the_health_service_knows_the_services() {
     assert_eq!(check("google.cloud.dataproc.v1.JobController").unwrap().status, 1);
     assert_eq!(check("other").unwrap_err().code(), Code::NotFound);
 }
+
+#[test]
+fn a_value_that_json_cannot_carry_is_refused_however_deep_it_lies() {
+    let emulator = Emulator::start();
+    let auto_delete_time = prost_types::Timestamp { seconds: i64::MAX, nanos: 0 };
+    let lifecycle = LifecycleConfig {
+        ttl: Some(lifecycle_config::Ttl::AutoDeleteTime(auto_delete_time)),
+        ..Default::default()
+    };
+    let mut request: CreateClusterRequest = message(
+        json!({"projectId": "p", "region": "us-central1", "cluster": {"clusterName": "c"}}),
+    );
+    request.cluster.as_mut().unwrap().config.get_or_insert_default().lifecycle_config =
+        Some(lifecycle);
+    let refusal = call::<_, Operation>(&emulator.url, "ClusterController/CreateCluster", request)
+        .unwrap_err();
+    contains(refusal.message(), "invalid value: timestamp out of range");
+}

@@ -30,16 +30,24 @@ pub fn read<M: Message>(value: &Value, origin: Origin) -> Result<M> {
         .map_err(|error| Status::invalid(error.to_string()))
 }
 
-/// `protobuf` is an encoded `M`. It fails as [`AsJson`] does.
-pub fn render<M: Message>(protobuf: &[u8], encoding: Encoding) -> Result<Vec<u8>> {
+/// Refuses the few values that protobuf can carry and JSON cannot.
+pub fn check<M: Message>(message: &M) -> Result<()> {
+    let protobuf = &message.encode_to_vec();
+    let checked =
+        AsJson { descriptor: &M::descriptor(), protobuf, has_enum_numbers: false }.check();
+    checked.map_err(|error| Status::invalid(format!("Request contains an invalid value: {error}.")))
+}
+
+/// `protobuf` is an encoded `M` that has passed [`check`], or that the emulator has made.
+pub(super) fn render<M: Message>(protobuf: &[u8], encoding: Encoding) -> Vec<u8> {
     let has_enum_numbers = encoding == Encoding::JsonIntEnums;
     let mut json = Vec::with_capacity(2 * protobuf.len() + 64);
     serde_json::to_writer(
         &mut json,
         &AsJson { descriptor: &M::descriptor(), protobuf, has_enum_numbers },
     )
-    .map_err(|error| Status::invalid(format!("Request contains an invalid value: {error}.")))?;
-    Ok(json)
+    .expect("requests that JSON cannot express are refused");
+    json
 }
 
 /// For a message that has been checked, or that the emulator has made.

@@ -81,6 +81,21 @@ impl Serialize for AsJson<'_> {
 }
 
 impl AsJson<'_> {
+    /// Fails as serializing would. Only Google's well-known types can, so it writes nothing else.
+    pub(super) fn check(&self) -> serde_json::Result<()> {
+        if self.descriptor.full_name().starts_with("google.protobuf.") {
+            return serde_json::to_writer(std::io::sink(), self);
+        }
+        Fields(self.protobuf).try_for_each(|(number, raw)| {
+            match (raw.bytes, self.descriptor.get_field(number).map(|field| field.kind())) {
+                (Some(protobuf), Some(Kind::Message(descriptor))) => {
+                    AsJson { descriptor: &descriptor, protobuf, ..*self }.check()
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
     fn finish<M: SerializeMap>(&self, mut object: M) -> Result<M::Ok, M::Error> {
         let has_enum_numbers = self.has_enum_numbers;
         let mut fields = Fields(self.protobuf);
