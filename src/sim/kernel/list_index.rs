@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Bound::{self, Excluded, Included};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use imbl::{OrdMap, OrdSet};
 use itertools::EitherOrBoth::{Both, Left, Right};
@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::{Row, index_hash, index_hash_within};
 use crate::api::filter::Filter;
+use crate::api::names::last_segment;
 
 /// The hash of a collection or a facet, and a row's serial. Hashes may collide, so lists apply their filter again.
 type Place = (u64, Reverse<u64>);
@@ -30,7 +31,14 @@ pub struct ListIndex<R> {
 
 struct Listed<R> {
     row: Arc<R>,
-    facets: Facets,
+    /// Worked out when they are first needed, by which time a new row has usually been replaced.
+    facets: OnceLock<Facets>,
+}
+
+impl<R: Row> Listed<R> {
+    fn facets(&self) -> &Facets {
+        self.facets.get_or_init(|| Facets::of(&*self.row))
+    }
 }
 
 /// A row's place under each of its facets, sorted so that they can be searched.
@@ -44,13 +52,14 @@ impl<R> Default for ListIndex<R> {
 }
 
 impl<R: Row> ListIndex<R> {
-    pub fn insert(&mut self, row: &Arc<R>, facets: Facets) {
+    pub fn insert(&mut self, row: &Arc<R>, facets: Option<Facets>) {
         let Some(place) = place_of(&**row) else { return };
+        let facets = facets.map(OnceLock::from).unwrap_or_default();
         self.recent.insert(place, Listed { row: row.clone(), facets }.into());
         if self.recent.len() > MAX_RECENT {
             for (place, listed) in &std::mem::take(&mut self.recent) {
                 let old = self.by_collection.insert(*place, listed.row.clone());
-                self.replace_facets(old.as_deref(), &listed.facets);
+                self.replace_facets(old.as_deref(), listed.facets());
             }
         }
     }
@@ -106,7 +115,7 @@ impl<R: Row> ListIndex<R> {
             .merge_join_by(older, |new, old| new.0.cmp(old.0));
         let rows = merged.filter_map(move |either| match either {
             Left(((_, serial), new)) | Both(((_, serial), new), _) => {
-                facet.is_none_or(|facet| new.facets.has(&(facet, *serial))).then_some(&new.row)
+                facet.is_none_or(|facet| new.facets().has(&(facet, *serial))).then_some(&new.row)
             }
             Right((_, row)) => Some(row),
         });
@@ -133,5 +142,5 @@ impl Facets {
 /// The row's place in its collection, unless its kind is not listed by age.
 fn place_of<R: Row>(row: &R) -> Option<Place> {
     let serial = row.serial().filter(|_| !R::FIELDS.is_empty())?;
-    Some((index_hash(row.key().trim_end_matches(|c| c != '/')), Reverse(serial)))
+    Some((index_hash(row.key().strip_suffix(last_segment(row.key()))?), Reverse(serial)))
 }

@@ -55,7 +55,12 @@ pub trait Row: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Lets a row that has just been read use the copies that `world` has of its parts, as a new row does.
     fn share_with(&mut self, _world: &World) {}
 
-    /// Saves memory in a row that is unlikely to change again. It runs after the indexing.
+    /// Whether the row is unlikely to change again, and has a smaller form.
+    fn can_compact(&self) -> bool {
+        false
+    }
+
+    /// Takes that form. It runs after the indexing.
     fn compact(&mut self) {}
 }
 
@@ -153,8 +158,11 @@ impl<R: Row> Table<R> {
         }
         match new {
             Some(mut row) => {
-                let facets = Facets::of(&row);
-                row.compact();
+                // Reading them from a compact row would unpack it again.
+                let facets = row.can_compact().then(|| Facets::of(&row));
+                if facets.is_some() {
+                    row.compact();
+                }
                 let row = Arc::new(row);
                 self.list_index.insert(&row, facets);
                 self.rows.insert(key.clone(), Shared(row))

@@ -120,10 +120,12 @@ impl Row for BatchRow {
             .collect()
     }
 
+    fn can_compact(&self) -> bool {
+        self.run.is_none()
+    }
+
     fn compact(&mut self) {
-        if self.run.is_none() {
-            self.batch.compact();
-        }
+        self.batch.compact();
     }
 }
 
