@@ -45,6 +45,7 @@ use crate::api::v1::{Cluster, ClusterConfig, ClusterStatus};
 use crate::api::{CachedMessage, Code, Result, Status, Time};
 use crate::sim::platform::checks;
 use crate::sim::platform::logs::{self, Incarnation};
+use crate::sim::platform::program::InheritedProperties;
 use crate::sim::platform::quotas::Footprint;
 use crate::sim::{Index, Resource, Row, Txn, World};
 
@@ -68,6 +69,7 @@ struct Constants {
     host: OnceLock<Arc<Host>>,
     event_log_directory: OnceLock<Arc<str>>,
     log_switches: OnceLock<LogSwitches>,
+    inherited_properties: OnceLock<Arc<InheritedProperties>>,
 }
 
 /// What a cluster's properties send to Cloud Logging for its jobs.
@@ -249,6 +251,12 @@ impl ClusterRow {
                 "true",
             ),
         })
+    }
+
+    pub fn inherited_properties(&self) -> &InheritedProperties {
+        self.constants
+            .inherited_properties
+            .get_or_init(|| InheritedProperties::of(self.config()).into())
     }
 
     pub fn incarnation(&self) -> &Incarnation {

@@ -199,7 +199,7 @@ impl Settings<'_> {
     }
 
     fn text(&self, key: &str) -> Option<&str> {
-        self.program.property(self.cluster.config(), key)
+        self.program.property(self.cluster.inherited_properties(), key)
     }
 
     /// The caps here and on sizes keep the sums over all jobs far from overflow.

@@ -66,7 +66,7 @@ pub(super) fn event_log_settings(txn: &Txn, job: &JobRow) -> Option<EventLogSett
     let cluster = txn.clusters.find(job.cluster().key())?;
     let program = Some(job.program()).filter(|it| it.framework == Framework::Spark)?;
     EventLogSettings::read(
-        |key| program.property(cluster.config(), key),
+        |key| program.property(cluster.inherited_properties(), key),
         || cluster.event_log_directory(txn),
     )
 }

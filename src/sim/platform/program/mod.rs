@@ -53,6 +53,26 @@ impl fmt::Display for Role {
     }
 }
 
+/// What a cluster's properties give the programs of each framework. A job asks for a score of them.
+pub struct InheritedProperties([StringMap; 4]);
+
+impl InheritedProperties {
+    pub fn of(cluster: &ClusterConfig) -> Self {
+        let with_prefix = |prefix| {
+            let all = cluster.software_config.iter().flat_map(|software| &software.properties);
+            all.filter_map(|(key, value)| Some((key.strip_prefix(prefix)?.into(), value.clone())))
+                .collect()
+        };
+        // In the order of `Framework`. A client inherits nothing.
+        Self([
+            with_prefix("spark:"),
+            with_prefix("mapred:"),
+            with_prefix("flink:"),
+            StringMap::new(),
+        ])
+    }
+}
+
 pub struct Program<'a> {
     /// The type as Google's errors spell it.
     pub kind: &'static str,
@@ -167,15 +187,9 @@ impl<'a> Program<'a> {
     }
 
     /// A job's own value, or else its cluster's.
-    pub fn property(&self, cluster: &'a ClusterConfig, key: &str) -> Option<&'a str> {
-        let file = match self.framework {
-            Framework::Spark => "spark:",
-            Framework::MapReduce => "mapred:",
-            Framework::Flink => "flink:",
-            Framework::Client => "",
-        };
-        let own = self.properties.get(key).map(String::as_str);
-        own.or_else(|| cluster.property(&[file, key].concat()))
+    pub fn property(&self, inherited: &'a InheritedProperties, key: &str) -> Option<&'a str> {
+        let clusters = || inherited.0[self.framework as usize].get(key);
+        self.properties.get(key).or_else(clusters).map(String::as_str)
     }
 
     pub fn main_file(&self) -> &'a str {
