@@ -6,6 +6,7 @@ use crate::fixtures::{
     directory_with_jobs, durable_of, grpc_submit_call, job, list_every_job, submit_call,
     time_to_reply, time_to_run, with_cluster,
 };
+use crate::overhead::{get_calls, read_in_turns, server_to_read};
 use crate::process::{BINARY, Server};
 use crate::{Figure, in_turns, report};
 
@@ -14,6 +15,11 @@ const BASELINE: &str = "the other build";
 pub async fn compare() {
     let Ok(other) = std::env::var("OTHER_BUILD") else { return };
     let start = async |binary| with_cluster(Server::of(binary, &["--ephemeral"]), json!({})).await;
+
+    for (measure, call) in get_calls() {
+        let [own, baseline] = read_in_turns(&call, async || server_to_read(&other).await).await;
+        report(measure, own, baseline, BASELINE);
+    }
 
     for (transport, call) in [("REST", submit_call(job())), ("gRPC", grpc_submit_call())] {
         let cost = async |binary| {

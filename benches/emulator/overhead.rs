@@ -59,31 +59,43 @@ pub async fn start() {
     );
 }
 
-/// Against a bare server that sends the same bytes. One process can be a tenth faster than the
-/// next, so each round has new ones.
+/// Against a bare server that sends the same bytes.
 pub async fn get() {
-    let config = json!({"endpointConfig": {"enableHttpPortAccess": true}});
-    let start = async || with_cluster(Server::ephemeral(), config.clone()).await;
-    let rest = Call::get(format!("{REGION}/clusters/c?alt=json"));
-    let grpc = Call::grpc::<GetClusterRequest>(
-        "ClusterController/GetCluster",
-        json!({"projectId": "p", "region": "us-central1", "clusterName": "c"}),
-    );
-    let first = start().await;
+    let [(_, rest), (_, grpc)] = get_calls();
+    let first = server_to_read(BINARY).await;
     let (json, protobuf) = (first.send(&rest).await, first.send(&grpc).await);
-    for (transport, call, baseline_is) in
-        [("REST", rest, "bare axum, same bytes"), ("gRPC", grpc, "bare tonic, same bytes")]
-    {
-        let cost = async |server: Server| {
-            // Enough to fill the request log.
-            server.cpu_per_call(10_000, &call).await;
-            server.cpu_per_call(10_000, &call).await
-        };
-        let own = async || cost(start().await).await;
-        let [own, baseline] =
-            in_turns(31, own, async || cost(Server::bare(&json, &protobuf)).await).await;
-        report(&format!("Get a cluster, {transport}"), own, baseline, baseline_is);
+    let baselines = ["bare axum, same bytes", "bare tonic, same bytes"];
+    for ((measure, call), baseline_is) in get_calls().into_iter().zip(baselines) {
+        let [own, baseline] = read_in_turns(&call, async || Server::bare(&json, &protobuf)).await;
+        report(measure, own, baseline, baseline_is);
     }
+}
+
+pub fn get_calls() -> [(&'static str, Call); 2] {
+    let request = json!({"projectId": "p", "region": "us-central1", "clusterName": "c"});
+    [
+        ("Get a cluster, REST", Call::get(format!("{REGION}/clusters/c?alt=json"))),
+        (
+            "Get a cluster, gRPC",
+            Call::grpc::<GetClusterRequest>("ClusterController/GetCluster", request),
+        ),
+    ]
+}
+
+pub async fn server_to_read(binary: &str) -> Server {
+    let config = json!({"endpointConfig": {"enableHttpPortAccess": true}});
+    with_cluster(Server::of(binary, &["--ephemeral"]), config).await
+}
+
+/// One process can be a tenth faster than the next, so each round has new ones.
+pub async fn read_in_turns(call: &Call, start_baseline: impl AsyncFn() -> Server) -> [Figure; 2] {
+    let cost = async |server: Server| {
+        // Enough to fill the request log.
+        server.cpu_per_call(10_000, call).await;
+        server.cpu_per_call(10_000, call).await
+    };
+    let own = async || cost(server_to_read(BINARY).await).await;
+    in_turns(31, own, async || cost(start_baseline().await).await).await
 }
 
 pub async fn submit() {
