@@ -2,6 +2,7 @@ use dataproc_emulator::api::filter::{self, Comparison, wildcard_match};
 use dataproc_emulator::api::names::ClusterName;
 use dataproc_emulator::api::v1::SubmitJobRequest;
 use dataproc_emulator::api::{json, regex};
+use dataproc_emulator::server::{OwnProxy, ProxyWishes};
 use dataproc_emulator::sim::catalog::{Image, Machine};
 use dataproc_emulator::sim::dataproc::spark::Reader;
 use proptest::collection::vec;
@@ -41,6 +42,20 @@ fn job_like() -> impl Strategy<Value = Value> {
 
 proptest! {
     #![proptest_config(super::config(400))]
+
+    #[test]
+    fn a_proxy_url_carries_any_wishes_and_still_names_the_emulator(
+        own_proxy: Option<(String, String)>,
+        token: Option<String>,
+        refuses_other_hosts: bool,
+    ) {
+        let own_proxy = own_proxy.map(|(url, exemptions)| OwnProxy { url, exemptions });
+        let wishes = ProxyWishes { own_proxy, token, refuses_other_hosts, is_workload: false };
+        let url = wishes.to_url("127.0.0.1:8470");
+        let parsed: reqwest::Url = url.parse().unwrap();
+        prop_assert_eq!((parsed.host_str(), parsed.port()), (Some("127.0.0.1"), Some(8470)));
+        prop_assert!(ProxyWishes::from_url(&url).unwrap_or_default() == wishes);
+    }
 
     #[test]
     fn a_filter_means_what_it_says((text, holds) in formula()) {
