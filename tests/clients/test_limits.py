@@ -220,7 +220,10 @@ def test_silent_connections_do_not_use_up_a_low_file_limit(how):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         process = stack.enter_context(subprocess.Popen(command, **pipes))
         stack.callback(process.terminate)
-        server = SimpleNamespace(host=process.stdout.readline().strip().rsplit("/")[-1])
+        server = SimpleNamespace(
+            seconds_for_a_call=Server.seconds_for_a_call,
+            host=process.stdout.readline().strip().rsplit("/")[-1],
+        )
         for _ in range(600):
             stack.enter_context(socket.create_connection(server.host.split(":"), timeout=30))
         assert send(server, "GET", CLUSTERS) == (200, {})
