@@ -45,6 +45,12 @@ def test_the_node_client(project, monkeypatch):
     assert project.server.call(f"/_emulator/v1/projects/{project.id}/requests")["requests"][1:]
 
 
+def test_a_handshake_is_not_too_quick_for_node(project):
+    """Without the emulator's pause nearly none gets through. A stalled machine can lose a few."""
+    command = [require("node"), PROGRAMS / "busy_after_hello.js"]
+    assert int(run(command, project.environment())) >= 10
+
+
 def test_the_discovery_client(project):
     code = f"""
 from googleapiclient.discovery import build

@@ -1,28 +1,26 @@
 //! The CONNECT proxy. Most code names Google's hosts, such as `REGION-dataproc.googleapis.com:443`,
 //! so the emulator plays all of them and never connects to any. Other hosts it only tunnels to.
 
+mod handshake;
 pub mod hosts;
 mod other_hosts;
 mod wishes;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use handshake::Handshake;
 use hyper::ext::ReasonPhrase;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 pub use other_hosts::OtherHosts;
-use tokio_rustls::TlsAcceptor;
 pub use wishes::{OwnProxy, ProxyWishes};
 
 use super::Server;
 use crate::api::{Result, Status};
-
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn answer(server: &Arc<Server>, request: Request) -> Response {
     open_tunnel(server, request).await.map_or_else(refusal, |()| Response::default())
@@ -33,8 +31,8 @@ async fn open_tunnel(server: &Arc<Server>, request: Request) -> Result<()> {
     let host = uri.host().ok_or_else(|| Status::invalid("CONNECT takes HOST:PORT."))?;
     let name = hosts::plain_name(host).into_owned();
     if hosts::is_googles(&name) {
-        let acceptor = TlsAcceptor::from(server.keys.tls(&name).await?);
-        tokio::spawn(play_google(server.clone(), name, acceptor, hyper::upgrade::on(request)));
+        let handshake = Handshake::new(server.keys.tls(&name).await?, request.headers());
+        tokio::spawn(play_google(server.clone(), name, handshake, hyper::upgrade::on(request)));
         return Ok(());
     }
     let target = format!("{host}:{}", uri.port_u16().unwrap_or(443));
@@ -62,14 +60,12 @@ fn refusal(status: Status) -> Response {
 fn play_google(
     server: Arc<Server>,
     host: String,
-    acceptor: TlsAcceptor,
+    handshake: Handshake,
     tunnel: OnUpgrade,
 ) -> futures_util::future::BoxFuture<'static, ()> {
     Box::pin(async move {
         let Ok(tunnel) = tunnel.await else { return };
-        let handshake =
-            tokio::time::timeout(HANDSHAKE_TIMEOUT, acceptor.accept(TokioIo::new(tunnel))).await;
-        let stream = match handshake.map_err(Into::into).flatten() {
+        let stream = match handshake.accept(TokioIo::new(tunnel)).await {
             Ok(stream) => stream,
             // The client retries in silence, which looks like a hang.
             Err(error) => {
