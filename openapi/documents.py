@@ -221,6 +221,7 @@ def control_schemas() -> Json:
         kind=choice("cluster", "job", "batch", "session", "step"),
         id=STRING,
         labels=mapping(STRING),
+        type=described(STRING, "A job's or batch's type, such as pig or spark-sql."),
         main=STRING,
         args=described(array(STRING), "Each must match some argument."),
         method=described(STRING, "Makes the rule a fault in calls, such as GetBatch."),

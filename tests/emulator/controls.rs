@@ -39,6 +39,25 @@ fn a_rule_matches_on_everything_that_it_gives() {
 }
 
 #[test]
+fn a_rule_matches_a_type_however_it_is_spelt() {
+    let emulator = with_cluster();
+    for (position, spelling) in ["spark-sql", "SPARK_SQL", "sparkSqlJob", "*sql"].iter().enumerate()
+    {
+        emulator.rule(json!({"match": {"type": spelling}, "outcome": "fail", "times": 1}));
+        let (sql, other) = (format!("sql{position}"), format!("other{position}"));
+        emulator.submit(&other, json!({})).ok();
+        let job = json!({
+            "reference": {"jobId": sql}, "placement": {"clusterName": "c"},
+            "sparkSqlJob": {"queryFileUri": "gs://b/q.sql"},
+        });
+        emulator.post("~/jobs:submit", json!({"job": job})).ok();
+        assert_eq!([emulator.state(&other), emulator.state(&sql)], ["DONE", "ERROR"]);
+    }
+    let misspelt = json!({"match": {"type": "pgi"}, "outcome": "succeed"});
+    emulator.post("!/rules", misspelt).invalid("must be one of spark, pyspark, spark-r");
+}
+
+#[test]
 fn a_count_fails_the_first_attempts() {
     let emulator = with_cluster();
     emulator.rule(

@@ -109,6 +109,22 @@ macro_rules! queries {
 }
 
 impl<'a> Program<'a> {
+    pub const KINDS: [&'static str; 13] = [
+        "SPARK",
+        "PYSPARK",
+        "SPARK_R",
+        "SPARK_SQL",
+        "HADOOP",
+        "PIG",
+        "HIVE",
+        "PRESTO",
+        "TRINO",
+        "FLINK",
+        "PYFLINK",
+        "PYSPARK_NOTEBOOK",
+        "RAY",
+    ];
+
     pub fn of_job(job: &'a TypeJob) -> Self {
         use Framework::*;
         let new = |kind, framework, main, args, properties| Self {

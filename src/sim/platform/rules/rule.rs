@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::filter::wildcard_match;
 use crate::api::names::last_segment;
 use crate::api::{Code, ROUTES, Result, Status, StringMap, loose};
+use crate::sim::platform::program::Program;
 use crate::sim::platform::script::{
     Candidate, Outcome, ScriptedOutcome, Span, Subject, check_message,
 };
@@ -43,6 +44,8 @@ pub struct Matcher {
     kind: Option<Subject>,
     id: Option<String>,
     labels: Option<StringMap>,
+    #[serde(rename = "type")]
+    workload_type: Option<String>,
     main: Option<String>,
     /// Each must match some argument.
     args: Option<Vec<String>>,
@@ -51,8 +54,9 @@ pub struct Matcher {
 
 impl Rule {
     pub fn check(&self) -> Result<()> {
-        let Matcher { kind, labels, main, args, method, .. } = &self.matcher;
+        let Matcher { kind, labels, workload_type, main, args, method, .. } = &self.matcher;
         let for_workloads = [
+            ("match.type", workload_type.is_some()),
             ("match.main", main.is_some()),
             ("match.args", args.is_some()),
             ("output", self.output.is_some()),
@@ -77,6 +81,7 @@ impl Rule {
             };
         refuse_any(&[("times", self.times == Some(0))], "must be at least 1")?;
         check_message(self.message.as_deref())?;
+        workload_type.as_deref().map(check_type).transpose()?;
         let Some(method) = method else {
             refuse_any(&for_calls, "needs 'match.method'")?;
             if let Some(kind) = kind {
@@ -94,7 +99,10 @@ impl Rule {
                 "or 'duration', 'message', 'output' or 'memoryUsedMb' is required",
             );
         };
-        refuse_any(&[for_workloads, for_resources].concat(), "does not go with 'match.method'")?;
+        refuse_any(
+            &[&for_workloads[..], &for_resources].concat(),
+            "does not go with 'match.method'",
+        )?;
         refuse_any(
             &[("error", self.error.is_none() && self.delay.is_none())],
             "or 'delay' is required with 'match.method'",
@@ -116,7 +124,7 @@ impl Rule {
     }
 
     pub(super) fn applies_to(&self, candidate: &Candidate) -> bool {
-        let Matcher { kind, id, labels, main, args, method } = &self.matcher;
+        let Matcher { kind, id, labels, workload_type, main, args, method } = &self.matcher;
         let own_id = match kind {
             Some(Subject::Step) => candidate.labels.get(STEP_LABEL).map(String::as_str),
             Some(kind) if *kind != candidate.subject => None,
@@ -136,6 +144,7 @@ impl Rule {
                     .any(|main| wildcard_match(pattern, main))
             })
         };
+        let has_type = |pattern: &String| program.is_some_and(|it| names_type(pattern, it.kind));
         let is_step = *kind == Some(Subject::Step);
         method.is_none()
             && (!is_step || candidate.subject == Subject::Job)
@@ -145,6 +154,7 @@ impl Rule {
                 })
             })
             && labels.iter().flatten().all(has_label)
+            && workload_type.iter().all(has_type)
             && main.iter().all(has_main)
             && args.iter().flatten().all(has_arg)
             && (program.is_some() || self.output.is_none() && self.memory_used_mb.is_none())
@@ -155,6 +165,22 @@ impl Rule {
         self.matcher.method.as_ref().is_some_and(|pattern| wildcard_match(pattern, method))
             && self.matcher.id.iter().all(|pattern| wildcard_match(pattern, &id()))
     }
+}
+
+/// Takes gcloud's `spark-sql`, the API's `sparkSqlJob` and the `SPARK_SQL` of Google's errors alike.
+fn names_type(pattern: &str, kind: &str) -> bool {
+    let plain = |text: &str| text.to_lowercase().replace(['-', '_'], "");
+    let (pattern, kind) = (plain(pattern), plain(kind));
+    let without_suffix = pattern.strip_suffix("job").or(pattern.strip_suffix("batch"));
+    wildcard_match(without_suffix.unwrap_or(&pattern), &kind)
+}
+
+fn check_type(pattern: &str) -> Result<()> {
+    if Program::KINDS.iter().any(|kind| names_type(pattern, kind)) {
+        return Ok(());
+    }
+    let known = Program::KINDS.map(heck::ToKebabCase::to_kebab_case).join(", ");
+    Err(Status::invalid(format!("Field 'match.type' is '{pattern}', but must be one of {known}.")))
 }
 
 /// A pattern that matches no method is a misspelling.
