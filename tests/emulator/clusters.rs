@@ -261,6 +261,13 @@ fn a_scripted_failure_leaves_the_cluster_in_error() {
 }
 
 #[test]
+fn an_initialization_action_that_is_not_run_gives_a_warning() {
+    let config = json!({"initializationActions": [{"executableFile": "gs://b/init.sh"}]});
+    let operation = Emulator::start().try_cluster("c", config).ok();
+    contains(&operation["metadata"]["warnings"].to_string(), "have no effect: gs://b/init.sh");
+}
+
+#[test]
 fn initialization_actions_report_each_nodes_role() {
     let emulator = Emulator::start();
     let config = json!({"configBucket": "own", "auxiliaryNodeGroups": [driver_group(1)], "initializationActions": [{"executableFile": "gs://b/init.sh"}]});

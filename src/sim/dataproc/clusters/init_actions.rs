@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::ClusterRow;
@@ -73,6 +74,16 @@ impl FileSource for InitActionsRow {
     }
 }
 
+pub(super) fn warning(row: &ClusterRow) -> Option<String> {
+    let actions = &row.config().initialization_actions;
+    let files = actions.iter().map(|action| clipped(&action.executable_file)).join(", ");
+    (!actions.is_empty()).then(|| {
+        format!(
+            "The emulator does not run initialization actions, so these have no effect: {files}"
+        )
+    })
+}
+
 pub(super) fn check_exportable(txn: &Txn, row: &ClusterRow, new_nodes: u64) -> Result<()> {
     let outputs = new_nodes * row.config().initialization_actions.len() as u64;
     if txn.settings.storage_endpoint.is_some() && outputs > MAX_EXPORTED {
@@ -113,8 +124,6 @@ pub(super) fn run(txn: &mut Txn, row: &ClusterRow, pool: &Pool, nodes: &[String]
 }
 
 fn outputs(txn: &mut Txn, row: &ClusterRow, pool: &Pool, nodes: &[String]) -> InitActionsRow {
-    // No object has a longer URI, and each of a million outputs repeats it.
-    let clipped = |uri: &String| uri[..uri.floor_char_boundary(1300)].to_owned();
     storage::use_bucket(txn, &row.host().staging_bucket);
     InitActionsRow {
         // In order of age, so that a node's latest outputs replace those of an earlier node of its name.
@@ -126,10 +135,15 @@ fn outputs(txn: &mut Txn, row: &ClusterRow, pool: &Pool, nodes: &[String]) -> In
             .config()
             .initialization_actions
             .iter()
-            .map(|it| clipped(&it.executable_file))
+            .map(|it| clipped(&it.executable_file).into())
             .collect(),
         exit_code: 0,
         time: txn.now(),
         generation: storage::new_generation(txn),
     }
+}
+
+/// No object has a longer URI, and each of a million outputs repeats it.
+fn clipped(uri: &str) -> &str {
+    &uri[..uri.floor_char_boundary(1300)]
 }
