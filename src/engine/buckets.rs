@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
 use super::directory::LockedBucket;
 use super::{Engine, bug, off_the_workers, wall_clock};
-use crate::api::{Code, Result};
+use crate::api::{Code, Result, Status};
 use crate::sim::platform::storage::{
     Attributes, Bucket, BucketChange, BucketRow, FileIndex, Object, Uploads, check_bucket_name,
-    no_such_bucket, split_uri,
+    is_volume, no_such_bucket, split_uri,
 };
 use crate::sim::{Caller, World};
 use crate::store::bucket_scope;
@@ -20,9 +21,16 @@ impl Engine {
         self.0.directory.row(name).ok_or_else(no_such_bucket)
     }
 
-    /// In the order of their names.
+    /// In the order of their names, and without its volumes.
     pub fn buckets_of(&self, project: &str) -> Vec<BucketRow> {
-        self.0.directory.rows_of(project)
+        let mut rows = self.0.directory.rows_of(project);
+        rows.retain(|row| !is_volume(&row.name));
+        rows
+    }
+
+    /// Is cancelled when a reset or a restore next replaces the bucket's objects, or a volume goes.
+    pub fn replacement_of(&self, bucket: &str) -> Result<CancellationToken> {
+        Ok(self.0.directory.slot(bucket).ok_or_else(no_such_bucket)?.replacement())
     }
 
     /// The bucket as it is now.
@@ -70,6 +78,9 @@ impl Engine {
         attributes: Attributes,
     ) -> Result<BucketRow> {
         check_bucket_name(name)?;
+        if is_volume(name) {
+            return Err(Status::invalid(format!("Invalid bucket name: '{name}'")));
+        }
         let now = self.world(project).await?.project.clock.read(wall_clock());
         let row = BucketRow::new(name, project, now, attributes);
         let locked = self.0.directory.lock(name).await;
@@ -140,6 +151,16 @@ impl Engine {
             self.commit_bucket(&locked, &world.project.id, before, after)?;
         }
         Ok(())
+    }
+
+    /// Locks the volumes whose last use `after` has given up.
+    pub(super) fn lock_dropped_volumes(&self, before: &World, after: &World) -> Vec<LockedBucket> {
+        let directory = &self.0.directory;
+        let uses = after.bucket_uses.changes_since(&before.bucket_uses);
+        uses.filter(|(name, _, row)| row.is_none() && is_volume(name))
+            .filter(|(name, ..)| !directory.has_other_users(name, &after.project.id))
+            .map(|(name, ..)| Handle::current().block_on(directory.lock(name)))
+            .collect()
     }
 
     /// A bucket that only other projects' workloads have named is still there to be created.

@@ -8,6 +8,7 @@ use arc_swap::ArcSwapOption;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
+use tokio_util::sync::CancellationToken;
 
 use crate::api::Result;
 use crate::sim::World;
@@ -34,6 +35,7 @@ pub(super) struct Slot {
     /// A client's change keeps this until the projects whose files it touches have it too. It cannot
     /// keep `writing` that long, since a reset waits for that in a project's queue.
     pub clients_turn: tokio::sync::Mutex<()>,
+    replacement: Mutex<CancellationToken>,
 }
 
 /// The right to change a bucket.
@@ -117,6 +119,18 @@ impl Directory {
         drop(earlier);
     }
 
+    /// Publishes uploads that are no mere change of the earlier ones.
+    pub fn replace(&self, bucket: &LockedBucket, uploads: Uploads) {
+        self.publish(bucket, uploads);
+        std::mem::take(&mut *bucket.slot.replacement.lock()).cancel();
+    }
+
+    /// For a volume that has no user any more.
+    pub fn remove(&self, volume: &LockedBucket) {
+        self.replace(volume, Uploads::default());
+        self.0.lock().remove(&volume.slot.name);
+    }
+
     pub fn add_stored(&self, row: BucketRow) {
         self.edit(&row.name.clone(), |entry| {
             entry.stored = Some(row);
@@ -168,6 +182,7 @@ impl Directory {
                 loading: Mutex::default(),
                 writing: Arc::default(),
                 clients_turn: Default::default(),
+                replacement: Default::default(),
             };
             Listing { stored: None, users: Vec::new(), slot: slot.into() }
         }))
@@ -175,6 +190,10 @@ impl Directory {
 }
 
 impl Slot {
+    pub fn replacement(&self) -> CancellationToken {
+        self.replacement.lock().child_token()
+    }
+
     pub fn loaded(&self) -> Option<Arc<Uploads>> {
         self.uploads.load_full()
     }

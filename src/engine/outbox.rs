@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use super::Engine;
 use crate::sim::kernel::Record;
-use crate::sim::platform::storage::split_uri;
+use crate::sim::platform::storage::{is_volume, split_uri};
 use crate::store::{Change, OUTBOX_KIND, OUTBOX_SCOPE};
 
 #[derive(Default)]
@@ -137,7 +137,9 @@ impl Engine {
         project: &Arc<str>,
         uris: impl FnOnce() -> BTreeSet<Arc<str>>,
     ) -> Exports {
-        let uris = self.settings().storage_endpoint.as_ref().map(|_| uris()).unwrap_or_default();
+        let mut uris =
+            self.settings().storage_endpoint.as_ref().map(|_| uris()).unwrap_or_default();
+        uris.retain(|uri| !split_uri(uri).is_some_and(|(bucket, _)| is_volume(bucket)));
         let numbered = |uri| {
             (
                 self.0.outbox.last_number.fetch_add(1, Relaxed) + 1,

@@ -50,7 +50,7 @@ impl Engine {
             Ok(Arc::unwrap_or_clone(uploads.transpose()?.unwrap_or_default()).with_row(row))
         };
         let buckets = off_the_workers(|| {
-            self.buckets_of(project).into_iter().map(with_uploads).collect::<Result<_>>()
+            self.0.directory.rows_of(project).into_iter().map(with_uploads).collect::<Result<_>>()
         })?;
         Ok(Snapshot { time: world.project.clock.read(wall_clock()), world, buckets })
     }
@@ -97,7 +97,7 @@ impl Engine {
 
         project.may_be_stored.store(true, Relaxed);
         self.0.directory.replace_uses(&world);
-        buckets.into_iter().for_each(|it| self.0.directory.publish(&it.locked, it.after));
+        buckets.into_iter().for_each(|it| self.0.directory.replace(&it.locked, it.after));
         self.publish(project, world);
         project.forget_files();
         self.0.outbox.add(exports);
@@ -137,12 +137,14 @@ impl Engine {
         let mut restored: BTreeMap<_, _> = restored
             .into_iter()
             .filter_map(|it| Some((it.row.as_ref()?.name.clone(), it)))
+            // The scratch space of a batch that was running is of no more use.
+            .filter(|(name, _)| !storage::is_volume(name) || world.bucket_uses.find(name).is_some())
             .collect();
         let seeds: Vec<_> =
             self.0.seeds.buckets_of(project, true).filter(|_| is_reset).try_collect()?;
         // In the order of their names, so that two replacements cannot wait for each other.
         let mut names: BTreeSet<_> =
-            self.buckets_of(project).into_iter().map(|row| row.name).collect();
+            self.0.directory.rows_of(project).into_iter().map(|row| row.name).collect();
         names.extend(
             restored.keys().cloned().chain(seeds.iter().map(|seed| seed.name.as_str().into())),
         );

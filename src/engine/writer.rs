@@ -15,7 +15,7 @@ use crate::sim::dataproc::spark::processes;
 use crate::sim::kernel::{Neighbours, ProjectRow};
 use crate::sim::platform::storage::{self, split_uri};
 use crate::sim::{Caller, Inputs, Txn, World};
-use crate::store::FreedBlobs;
+use crate::store::{FreedBlobs, bucket_scope};
 
 /// How long a project whose timers could not be applied or stored waits to try again.
 const RETRY: Duration = Duration::from_secs(5);
@@ -148,12 +148,15 @@ impl Engine {
         after: World,
     ) -> Result<(Arc<World>, FreedBlobs)> {
         let exports = self.exports(&project.id, || storage::changed_uris(before, &after));
+        let dropped = self.lock_dropped_volumes(before, &after);
         let mut freed = FreedBlobs(Vec::new());
         if self.0.store.is_durable() {
             let records = after.changes_since(before).map(|record| (project.id.clone(), record));
-            freed = self.0.store.commit(&[], records.chain(exports.records()))?;
+            let cleared: Vec<_> = dropped.iter().map(|it| bucket_scope(&it.slot.name)).collect();
+            freed = self.0.store.commit(&cleared, records.chain(exports.records()))?;
         }
         self.0.directory.follow(before, &after);
+        dropped.iter().for_each(|volume| self.0.directory.remove(volume));
         let after = self.publish(project, after);
         self.0.outbox.add(exports);
         Ok((after, freed))

@@ -17,6 +17,7 @@ mod object;
 mod output;
 mod texts;
 mod uploads;
+mod volumes;
 
 pub use bucket::{Bucket, Listed, ListingQuery, Resume};
 pub use change::{BucketChange, FileChange};
@@ -34,3 +35,4 @@ pub use object::{Attributes, Object};
 pub use output::{Output, Printed};
 pub use texts::{TextId, TextRow};
 pub use uploads::{BucketRow, Uploads};
+pub use volumes::{drop_volume, is_volume, volume_name};
