@@ -6,8 +6,7 @@ use dataproc_emulator::api::names::{JobName, Location};
 use dataproc_emulator::api::v1::{Cluster, WorkflowTemplate};
 use dataproc_emulator::api::{Message, filter, json};
 use dataproc_emulator::sim::catalog::{Image, Machine, Runtime};
-use dataproc_emulator::sim::dataproc::spark::Reader;
-use dataproc_emulator::sim::dataproc::spark::processes;
+use dataproc_emulator::sim::dataproc::spark::{CauseFinder, Reader};
 use dataproc_emulator::sim::platform::logs::{Line, Log, Query};
 use dataproc_emulator::sim::platform::program;
 
@@ -29,7 +28,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Machine::named(text).map(|it| it.yarn_capacity()),
     );
     _ = (program::parse_size_mb(text), program::without_generation(text));
-    _ = (Line::printed(Log::Output, text).count(), processes::cause_of_failure(None, text));
+    _ = Line::printed(Log::Output, text).count();
+    CauseFinder::default().feed(text);
 });
 
 fn read_and_render<M: Message>(bytes: &[u8]) {

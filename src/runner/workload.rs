@@ -16,7 +16,7 @@ use super::child::{self, Child};
 use super::spool::{PIECE, Spool};
 use crate::api::names::project_of;
 use crate::sim::dataproc::spark::processes::{self, ProcessRow, Report, Workload};
-use crate::sim::dataproc::spark::{Application, Reader};
+use crate::sim::dataproc::spark::{Application, CauseFinder, Reader};
 use crate::sim::kernel::Blob;
 use crate::sim::platform::storage::Output;
 use crate::sim::{Caller, Row, Txn};
@@ -86,12 +86,13 @@ impl Process<'_> {
 
     /// Passes the output on, and returns the exception in it.
     async fn relay(&self, spool: &Spool) -> Result<Option<String>> {
-        let (mut lines, mut cause) = (spool.lines().await?, None);
+        let mut lines = spool.lines().await?;
+        let mut finder = CauseFinder::default();
         while let Some(text) = lines.next().await? {
-            cause = processes::cause_of_failure(cause, &text);
+            finder.feed(&text);
             self.print(text).await?;
         }
-        Ok(cause)
+        Ok(finder.cause())
     }
 
     /// Moves each part of the output to a blob once it is full, so that long output does not fill memory.

@@ -1,5 +1,6 @@
 //! Seeded property tests, through the library's public interface.
 
+mod causes;
 mod json_mapping;
 mod parsers;
 mod scheduler;

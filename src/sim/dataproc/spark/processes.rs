@@ -155,22 +155,3 @@ pub fn abandon(txn: &mut Txn, cause: &str) {
 pub fn postponed_start(txn: &Txn) -> Option<Time> {
     Some(txn.present()).filter(|present| *present > txn.now())
 }
-
-/// The last exception in the output so far. Running out of memory causes others, so it stands.
-pub fn cause_of_failure(earlier: Option<String>, output: &str) -> Option<String> {
-    output.lines().filter_map(exception_in).fold(earlier, |cause, next| {
-        cause.filter(|it| it.contains("OutOfMemoryError")).or_else(|| Some(next.into()))
-    })
-}
-
-/// The exception that a line of Java's or Python's output starts with.
-fn exception_in(line: &str) -> Option<&str> {
-    let named_thread = line
-        .strip_prefix("Exception in thread \"")
-        .and_then(|rest| Some(rest.split_once("\" ")?.1));
-    let text = named_thread.unwrap_or(line).trim_start_matches(": ").trim_end();
-    let name = text.split(':').next()?;
-    let is_name = name.chars().all(|c| c.is_alphanumeric() || "._$".contains(c));
-    (is_name && (name.ends_with("Error") || name.ends_with("Exception")))
-        .then(|| &text[..text.floor_char_boundary(1000)])
-}
