@@ -15,6 +15,7 @@ use super::clients::{Clients, own_https_proxy};
 use super::config;
 use super::spark::Spark;
 use crate::engine::Engine;
+use crate::runner::Installation;
 use crate::server::{Options, OtherHosts, Server};
 use crate::sim::seeds::Seeds;
 use crate::sim::settings::{Access, Pace, Settings};
@@ -128,7 +129,7 @@ impl Behaviour {
             random_seed: self.seed,
             storage_endpoint: self.storage_endpoint,
             access,
-            runs_spark: installation.is_some(),
+            spark: installation.as_ref().map(Installation::summary),
             ..Default::default()
         };
         let seeds = match &self.config {

@@ -1,6 +1,6 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -30,6 +30,17 @@ pub struct Spark {
         value_name = "COUNT"
     )]
     spark_processes: NonZero<u16>,
+    /// A directory of the jars that Google's images bring, such as Avro's, Delta's or Iceberg's
+    #[arg(long, env = "DATAPROC_EMULATOR_SPARK_JARS", value_name = "DIR")]
+    spark_jars: Option<PathBuf>,
+    /// How long a metastore or a spare Spark process stays up unused
+    #[arg(
+        long,
+        env = "DATAPROC_EMULATOR_SPARK_IDLE_TIME",
+        default_value = "5m",
+        value_name = "DURATION"
+    )]
+    spark_idle_time: humantime::Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -49,7 +60,7 @@ impl Spark {
             "--runner spark runs whatever code it is sent, so listening on {} needs --token",
             address.ip()
         );
-        Installation::find(cache_dir()?).await.map(Some)
+        Installation::find(cache_dir()?, self.spark_jars.as_deref()).await.map(Some)
     }
 
     pub fn start(
@@ -62,16 +73,20 @@ impl Spark {
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        let storage_url =
-            engine.settings().storage_endpoint.clone().unwrap_or(format!("http://{address}"));
-        let max_processes = self.spark_processes.get().into();
         let remote = Remote::at(address.to_string(), token.clone());
         let point_clients_here =
             Arc::new(move |command: &mut Command, location: Location, files: &Path| {
                 Clients::of_workload(location).set_variables(command, &remote, files)
             });
-        let master = self.spark_master;
-        let options = Options { master, max_processes, storage_url, token, point_clients_here };
+        let options = Options {
+            master: self.spark_master,
+            max_processes: self.spark_processes.get().into(),
+            idle_time: self.spark_idle_time.into(),
+            own_url: format!("http://{address}"),
+            storage_endpoint: engine.settings().storage_endpoint.clone(),
+            token,
+            point_clients_here,
+        };
         Runner::start(engine, spark, options)
     }
 }

@@ -69,7 +69,7 @@ impl Engine {
         tokio::spawn(engine.clone().remove_unused_blobs());
         exporter::start(&engine);
         // Work that nobody asks about can still have effects outside the emulator.
-        if engine.settings().runs_spark || engine.settings().storage_endpoint.is_some() {
+        if engine.settings().spark.is_some() || engine.settings().storage_endpoint.is_some() {
             let engine = engine.clone();
             tokio::spawn(async move { engine.worlds().await });
         }

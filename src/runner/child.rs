@@ -1,22 +1,23 @@
 //! A process that cannot outlive the emulator.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, PipeWriter};
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdout, Command};
 
-/// Starts the program in a process group with a watchdog, which kills the group when its stdin
-/// closes. The kernel closes it even after `kill -9`. Arguments pass through `"$@"`, unparsed.
-const GUARD: &str =
-    r#"exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&- 2>&1"#;
+/// Starts the program in a process group with a watchdog, which kills the group when the pipe that
+/// it got as stderr closes. The kernel closes it even after `kill -9`. Arguments pass through
+/// `"$@"`, unparsed.
+const GUARD: &str = r#"exec 3<&2 2>&1; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-"#;
 
 pub struct Child {
     process: tokio::process::Child,
-    lifeline: Option<ChildStdin>,
+    lifeline: Option<PipeWriter>,
 }
 
 pub fn command(program: impl AsRef<OsStr>) -> Command {
@@ -29,9 +30,17 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 impl Child {
     /// Both stdout and stderr go to `output`.
-    pub fn spawn(command: &mut Command, output: impl Into<Stdio>) -> io::Result<Self> {
-        let mut process = command.stdout(output).spawn()?;
-        Ok(Self { lifeline: process.stdin.take(), process })
+    pub fn spawn(mut command: Command, output: impl Into<Stdio>) -> io::Result<Self> {
+        let (watched, lifeline) = io::pipe()?;
+        let process = command.stdout(output).stderr(watched).spawn()?;
+        Ok(Self { lifeline: Some(lifeline), process })
+    }
+
+    /// Gives the program the whole of its input. If it has ended, its output says why.
+    pub async fn tell(&mut self, input: &[u8]) {
+        if let Some(mut stdin) = self.process.stdin.take() {
+            _ = stdin.write_all(input).await;
+        }
     }
 
     /// If it was spawned with [`Stdio::piped`].

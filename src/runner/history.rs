@@ -13,6 +13,7 @@ use tokio_util::io::StreamReader;
 
 use super::Runner;
 use super::child::{self, Child};
+use super::jvm::ON_LOOPBACK;
 use crate::sim::dataproc::clusters::ClusterRow;
 use crate::sim::dataproc::clusters::archives::{MAX_APPLICATIONS, SPARK};
 use crate::sim::kernel::stable_hash;
@@ -65,13 +66,14 @@ impl Runner {
             directory.path().display()
         );
         std::fs::write(directory.path().join("settings"), settings)?;
-        let mut command = self.spark.command("spark-class", directory.path(), true);
+        let mut command = child::command(self.spark.home.join("bin/spark-class"));
+        command.current_dir(&directory).env("SPARK_HOME", &self.spark.home).envs(ON_LOOPBACK);
         command.args([
             "org.apache.spark.deploy.history.HistoryServer",
             "--properties-file",
             "settings",
         ]);
-        let mut child = Child::spawn(&mut command, Stdio::null())?;
+        let mut child = Child::spawn(command, Stdio::null())?;
         tokio::select! {
             status = child.wait() => bail!("it ended with {}", status?),
             () = self.until_api_answers(port) => {}

@@ -1,33 +1,46 @@
-//! Finds Spark and Java, and builds the emulator's own Spark code with the compiler that Spark ships.
+//! Finds Spark, Java and Python, and puts the emulator's own jars where they can load them.
 
 use std::env::var_os;
+use std::ffi::OsStr;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use tokio::process::Command;
-use tokio::sync::OnceCell;
 
-use super::child::{self, Child};
-use crate::sim::kernel::stable_hash;
+use crate::api::names::last_segment;
+use crate::sim::kernel::index_hash;
+use crate::sim::settings::LocalSpark;
 
-const SOURCES: [(&str, &str); 3] = [
-    ("ArchiveLinks.scala", include_str!("scala/ArchiveLinks.scala")),
-    ("StorageFileSystem.scala", include_str!("scala/StorageFileSystem.scala")),
-    ("Examples.scala", include_str!("scala/Examples.scala")),
-];
+const SUPPORT_JAR: &[u8] = include_bytes!("../../jvm/support.jar");
+const EXAMPLES_JAR: &[u8] = include_bytes!("../../jvm/examples.jar");
 const FIND_PYSPARK: &str =
     "import importlib.util as u; print(u.find_spec('pyspark').submodule_search_locations[0])";
 
 pub struct Installation {
-    home: PathBuf,
-    java: PathBuf,
-    python: PathBuf,
-    cache: PathBuf,
-    support_jar: OnceCell<PathBuf>,
+    pub(super) home: PathBuf,
+    pub(super) java: Java,
+    pub(super) python: PathBuf,
+    pub(super) support_jar: PathBuf,
+    examples_jar: PathBuf,
+    version: String,
+    sparks_jars: Vec<PathBuf>,
+    /// Those of `--spark-jars`.
+    image_jars: Vec<PathBuf>,
+}
+
+pub(super) struct Java {
+    pub program: PathBuf,
+    pub release: u32,
+    /// Its exact version, and where it is.
+    pub build: String,
+    /// What this Spark's own scripts would start it with.
+    pub options: Vec<String>,
 }
 
 impl Installation {
-    pub async fn find(cache: PathBuf) -> Result<Self> {
+    pub async fn find(cache: PathBuf, image_jars: Option<&Path>) -> Result<Self> {
         ensure!(
             cfg!(unix),
             "--runner spark needs Linux or macOS; on Windows use WSL or the container image"
@@ -35,95 +48,127 @@ impl Installation {
         let python = PathBuf::from(var_os("PYSPARK_PYTHON").unwrap_or("python3".into()));
         let home = match var_os("SPARK_HOME").filter(|home| !home.is_empty()) {
             Some(home) => PathBuf::from(home),
-            None => output_of(&python, &["-c", FIND_PYSPARK]).await.map(PathBuf::from).with_context(|| {
+            None => output_of(&python, ["-c", FIND_PYSPARK]).await.map(PathBuf::from).with_context(|| {
                 format!("--runner spark needs Spark, and {} has none: run `pip install pyspark`, or set SPARK_HOME", python.display())
             })?,
         };
-        ensure!(
-            home.join("bin/spark-submit").is_file(),
-            "{} has no bin/spark-submit: fix SPARK_HOME, or unset it and run `pip install pyspark`",
-            home.display()
-        );
-        let java =
-            var_os("JAVA_HOME").map_or("java".into(), |home| Path::new(&home).join("bin/java"));
-        output_of(&java, &["-version"])
-            .await
-            .context("--runner spark needs Java: install a JDK, or set JAVA_HOME")?;
+        let sparks_jars = jars_in(&home.join("jars")).unwrap_or_default();
+        let sparks = |start| {
+            named(&sparks_jars, start).with_context(|| {
+                let home = home.display();
+                format!("{home} has no jars/{start}*.jar: fix SPARK_HOME, or unset it and run `pip install pyspark`")
+            })
+        };
+        let launcher = sparks("spark-launcher_")?;
+        let version = file_name(sparks("spark-hive_")?).splitn(3, '-').nth(2).unwrap_or_default();
+        let version = version.trim_end_matches(".jar").to_owned();
+        let image_jars = image_jars.map_or(Ok(Vec::new()), |directory| {
+            jars_in(directory)
+                .with_context(|| format!("cannot read --spark-jars {}", directory.display()))
+        })?;
+        let keep = |name, content| {
+            keep(&cache, name, content)
+                .with_context(|| format!("cannot write to {}; set XDG_CACHE_HOME", cache.display()))
+        };
+        let support_jar = keep("support", SUPPORT_JAR)?;
+        let examples_jar = keep("examples", EXAMPLES_JAR)?;
+        let java = Java::find(&[launcher, &support_jar]).await?;
         // Each process has a working directory of its own.
         let python =
             if python.components().count() > 1 { std::path::absolute(python)? } else { python };
-        Ok(Self { home: home.canonicalize()?, java, python, cache, support_jar: OnceCell::new() })
+        let home = home.canonicalize()?;
+        Ok(Self { home, java, python, support_jar, examples_jar, version, sparks_jars, image_jars })
     }
 
-    /// A script in Spark's `bin`, which keeps its files in `directory`.
-    pub(super) fn command(&self, script: &str, directory: &Path, is_local: bool) -> Command {
-        let mut command = child::command(self.home.join("bin").join(script));
-        command.current_dir(directory).env("SPARK_LOCAL_DIRS", directory);
-        command.env("SPARK_HOME", &self.home).env("PYSPARK_PYTHON", &self.python);
-        if is_local {
-            command.env("SPARK_LOCAL_IP", "127.0.0.1").env("SPARK_LOCAL_HOSTNAME", "localhost");
-        }
-        command
+    pub fn summary(&self) -> LocalSpark {
+        let jars = self.image_jars.iter().map(|jar| file_name(jar).into()).collect();
+        LocalSpark { version: self.version.clone(), jars }
     }
 
-    /// Maps the paths of Dataproc's images, which Google's pages use, into this installation.
-    pub(super) fn localize(&self, uri: &str, support_jar: &Path) -> String {
-        let Some(path) = uri.trim_start_matches("file://").strip_prefix("/usr/lib/spark/") else {
-            // Spark takes a URI with a space for a local path.
-            return if uri.contains("://") { uri.replace(' ', "%20") } else { uri.into() };
-        };
-        let mut local = self.home.join(path);
-        if path.starts_with("examples/jars/spark-examples") && !local.exists() {
-            local = jar_in(&self.home.join("examples/jars"), "spark-examples")
-                .unwrap_or(support_jar.into());
-        }
-        format!("file://{}", local.display())
+    /// What every JVM's class path starts with.
+    pub(super) fn class_path(&self) -> impl Iterator<Item = &PathBuf> {
+        self.sparks_jars.iter().chain([&self.support_jar])
     }
 
-    /// The `gs://` file system and the stand-ins for Spark's examples. Built once for each Spark.
-    pub(super) async fn support_jar(&self) -> Result<&PathBuf> {
-        self.support_jar.get_or_try_init(|| self.build()).await
+    pub(super) fn image_jars<'a>(
+        &'a self,
+        names: &'a [String],
+    ) -> impl Iterator<Item = &'a PathBuf> {
+        self.image_jars.iter().filter(|jar| names.iter().any(|name| name == file_name(jar)))
     }
 
-    async fn build(&self) -> Result<PathBuf> {
-        let core = jar_in(&self.home.join("jars"), "spark-core");
-        let jar = self.cache.join(format!(
-            "spark-support-{:016x}.jar",
-            stable_hash(&format!("{core:?}{SOURCES:?}"))
-        ));
-        if jar.exists() {
-            return Ok(jar);
-        }
-        std::fs::create_dir_all(&self.cache)?;
-        let directory = tempfile::tempdir_in(&self.cache)?;
-        let mut compiler = child::command(&self.java);
-        compiler.current_dir(&directory).arg("-cp").arg(self.home.join("jars/*"));
-        compiler.args(["scala.tools.nsc.Main", "-usejavacp", "-nowarn", "-d", "out.jar"]);
-        for (name, source) in SOURCES {
-            std::fs::write(directory.path().join(name), source)?;
-            compiler.arg(name);
-        }
-        let log = directory.path().join("log");
-        let mut compiler = Child::spawn(&mut compiler, std::fs::File::create(&log)?)?;
-        ensure!(
-            compiler.wait().await?.success(),
-            "Spark's Scala compiler failed: {}",
-            std::fs::read_to_string(log)?
-        );
-        std::fs::rename(directory.path().join("out.jar"), &jar)?;
-        Ok(jar)
+    /// Maps the paths of Dataproc's images, which Google's pages use, to the files that stand for them here.
+    pub(super) fn localize(&self, uri: &str) -> String {
+        let local = uri.trim_start_matches("file://").strip_prefix("/usr/lib/").and_then(|path| {
+            let in_spark = path.strip_prefix("spark/").map(|path| self.home.join(path));
+            in_spark.filter(|path| path.exists()).or_else(|| self.jar_like(last_segment(path)))
+        });
+        local.map_or(uri.into(), |path| format!("file://{}", path.display()))
+    }
+
+    /// The image's jars have links whose names lack a version.
+    fn jar_like(&self, name: &str) -> Option<PathBuf> {
+        let name = name.strip_suffix(".jar")?;
+        let artifact =
+            name.split(['-', '_']).take_while(|it| !it.starts_with(char::is_numeric)).join("-");
+        let sparks_examples = jars_in(&self.home.join("examples/jars")).unwrap_or_default();
+        let stand_in = ["spark-examples", "hadoop-mapreduce-examples"].contains(&&*artifact);
+        let real = named(&self.image_jars, &artifact).or(named(&sparks_examples, &artifact));
+        real.filter(|_| !artifact.is_empty()).or(stand_in.then_some(&self.examples_jar)).cloned()
     }
 }
 
-fn jar_in(directory: &Path, start: &str) -> Option<PathBuf> {
-    let mut entries = std::fs::read_dir(directory).ok()?.flatten();
-    entries
-        .find(|entry| entry.file_name().to_string_lossy().starts_with(start))
-        .map(|entry| entry.path())
+impl Java {
+    async fn find(class_path: &[&PathBuf]) -> Result<Self> {
+        let program =
+            var_os("JAVA_HOME").map_or("java".into(), |home| Path::new(&home).join("bin/java"));
+        let class_path = std::env::join_paths(class_path)?;
+        let args = ["-cp".as_ref(), &*class_path, "dataproc.emulator.Probe".as_ref()];
+        let facts = output_of(&program, args).await.context(
+            "--runner spark needs Spark 3.5 with Java 11 or 17, or Spark 4 with Java 17 or later: install one, or set JAVA_HOME",
+        )?;
+        let (release, version, home, options) =
+            facts.lines().tail(4).collect_tuple().context("Java did not describe itself")?;
+        Ok(Self {
+            program: Path::new(home).join("bin/java"),
+            release: release.parse()?,
+            build: format!("{version} {home}"),
+            options: options.split_whitespace().map(Into::into).collect(),
+        })
+    }
 }
 
-async fn output_of(program: &Path, args: &[&str]) -> Option<String> {
-    let output =
-        Command::new(program).args(args).output().await.ok().filter(|it| it.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().into())
+/// Named by content and moved into place, so that emulators can share a cache.
+fn keep(cache: &Path, name: &str, content: &[u8]) -> io::Result<PathBuf> {
+    let path = cache.join(format!("{name}-{:016x}.jar", index_hash(content)));
+    if !path.exists() {
+        std::fs::create_dir_all(cache)?;
+        let staged = tempfile::tempdir_in(cache)?;
+        std::fs::write(staged.path().join(name), content)?;
+        std::fs::rename(staged.path().join(name), &path)?;
+    }
+    Ok(path)
+}
+
+/// In the order of their names.
+fn jars_in(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = std::fs::read_dir(directory.canonicalize()?)?.flatten().map(|entry| entry.path());
+    Ok(paths.filter(|path| path.extension().is_some_and(|it| it == "jar")).sorted().collect())
+}
+
+fn named<'a>(jars: &'a [PathBuf], start: &str) -> Option<&'a PathBuf> {
+    jars.iter().find(|jar| file_name(jar).starts_with(start))
+}
+
+fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+/// Fails with what the program said on stderr.
+async fn output_of(program: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+    let output = Command::new(program).args(args).output().await;
+    let output = output.with_context(|| format!("cannot start {}", program.display()))?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{}", said.trim().lines().last().unwrap_or_default());
+    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
 }

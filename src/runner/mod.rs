@@ -1,15 +1,21 @@
 //! `--runner spark`: keeps one real process running for each process row of any project.
 
 mod child;
+mod files;
 mod history;
 mod installation;
+mod jvm;
 mod launch;
+mod logging;
+mod metastores;
+mod plan;
 mod spool;
 mod workload;
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use installation::Installation;
 use reqwest::redirect::Policy;
@@ -26,12 +32,25 @@ const MAX_SERVERS: usize = 4;
 pub struct Options {
     pub master: Option<String>,
     pub max_processes: usize,
-    /// Where Spark finds Cloud Storage.
-    pub storage_url: String,
+    /// How long a process that nothing is using stays up.
+    pub idle_time: Duration,
+    pub own_url: String,
+    pub storage_endpoint: Option<String>,
     pub token: Option<String>,
     /// Sets the variables that send Google's clients in a workload's own code to the emulator. Without
     /// them, those would reach Google with the user's credentials.
     pub point_clients_here: Arc<SetVariables>,
+}
+
+impl Options {
+    /// Where Spark finds Cloud Storage.
+    fn storage_url(&self) -> &str {
+        self.storage_endpoint.as_ref().unwrap_or(&self.own_url)
+    }
+
+    fn token(&self) -> &str {
+        self.token.as_deref().unwrap_or("emulator")
+    }
 }
 
 /// It may block, and writes files into the directory.
@@ -47,6 +66,7 @@ pub struct Runner {
     workload_slots: Semaphore,
     server_slots: Semaphore,
     history_servers: history::Servers,
+    metastores: metastores::Metastores,
 }
 
 impl Runner {
@@ -64,6 +84,7 @@ impl Runner {
             options,
             http,
             history_servers: Default::default(),
+            metastores: Default::default(),
         });
         tokio::spawn(runner.clone().supervise());
         Ok(runner)

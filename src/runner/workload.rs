@@ -1,28 +1,31 @@
-//! One run of `spark-submit`: its process, its output and its event log.
+//! One run of a driver: its process, its output and its event log.
 
 use std::io;
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bytes::Bytes;
-use futures_util::{TryStreamExt, future, stream};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, TryStreamExt, future, stream};
+use tokio::net::TcpListener;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 
 use super::Runner;
-use super::child::{self, Child};
+use super::child;
+use super::jvm::Jvm;
+use super::plan::Ports;
 use super::spool::{PIECE, Spool};
 use crate::api::names::project_of;
 use crate::sim::dataproc::spark::processes::{self, ProcessRow, Report, Workload};
-use crate::sim::dataproc::spark::{Application, CauseFinder, Reader};
+use crate::sim::dataproc::spark::{Application, CauseFinder, Reader, Submission, Tool};
 use crate::sim::kernel::Blob;
 use crate::sim::platform::storage::Output;
 use crate::sim::{Caller, Row, Txn};
 
 struct Process<'a> {
-    runner: &'a Runner,
+    runner: &'a Arc<Runner>,
     row: &'a ProcessRow,
 }
 
@@ -57,34 +60,57 @@ impl Process<'_> {
                 .await?;
         }
         let _slot = slots.acquire().await?;
-        let directory = tempfile::TempDir::with_prefix("dataproc-emulator-spark-")?;
-        let (work, events) = (directory.path().join("work"), directory.path().join("events"));
-        [&work, &events].into_iter().try_for_each(std::fs::create_dir)?;
-        let port = is_server.then(child::free_port).transpose()?;
-        self.runner.fetch_files(self.row, &work).await?;
-        let mut command = self.runner.command(self.row, &work, &events, port).await?;
-        let mut child =
-            Child::spawn(&mut command, Stdio::piped()).context("cannot start spark-submit")?;
-        let output = child.take_output().expect("the output is piped");
-        let announce = async {
-            if let Some(port) = port {
-                child::until_listening(port).await;
-                _ = self.tell(move |txn, key| processes::listening(txn, key, port)).await;
-            }
-            future::pending().await
+        let mut jvm = self.runner.driver_for(self.row).await?;
+        let Jvm { child, directory } = &mut jvm;
+        let metastore = TcpListener::bind(("127.0.0.1", 0)).await?;
+        let has_metastore = self.row.submission.site.metastore.is_some();
+        let ports = Ports {
+            metastore: has_metastore.then_some(metastore.local_addr()?.port()),
+            connect: is_server.then(child::free_port).transpose()?,
         };
+        let output = child.take_output().expect("the output is piped");
+        let plan = self.runner.plan(self.row, directory, ports);
         let exited = CancellationToken::new();
-        let wait = async { Ok(child.wait().await.inspect(|_| exited.cancel())?) };
-        let spool = Spool::create(directory.path().join("output")).await?;
+        let run = async {
+            plan.send_to(child).await?;
+            Ok(child.wait().await.inspect(|_| exited.cancel())?)
+        };
+        let spool = Spool::create(directory.root().join("output")).await?;
         let (fill, relay) = (spool.fill(output, &exited), self.relay(&spool));
         let (status, (), cause) = tokio::select! {
-            ended = future::try_join3(wait, fill, relay) => ended?,
-            never = announce => never,
+            ended = future::try_join3(run, fill, relay) => ended?,
+            Err(error) = self.serve_metastore(metastore) => return Err(error),
+            never = self.announce(ports.connect) => never,
         };
-        Ok(Report { code: status.code(), cause, event_log: self.read_event_log(&events).await? })
+        let event_log = self.read_event_log(&directory.events()).await?;
+        Ok(Report { code: status.code(), cause, event_log })
     }
 
-    /// Passes the output on, and returns the exception in it.
+    /// Says when a Connect server listens.
+    async fn announce<Never>(&self, port: Option<u16>) -> Never {
+        if let Some(port) = port {
+            child::until_listening(port).await;
+            _ = self.tell(move |txn, key| processes::listening(txn, key, port)).await;
+        }
+        future::pending().await
+    }
+
+    /// Many workloads use no table, so their metastore starts only when they connect to it.
+    async fn serve_metastore(&self, listener: TcpListener) -> Result<()> {
+        let Submission { site, tool, .. } = &*self.row.submission;
+        let Some(metastore) = &site.metastore else { return Ok(()) };
+        // SQL is sure to, so the two can start side by side.
+        let _early = (*tool == Tool::SparkSql).then(|| self.runner.lease(metastore)).transpose()?;
+        let mut connections = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                accepted = listener.accept() => connections.push(self.runner.lease(metastore)?.serve(accepted?.0)),
+                Some(served) = connections.next() => served?,
+            }
+        }
+    }
+
+    /// Passes the output on, and returns the cause of failure in it.
     async fn relay(&self, spool: &Spool) -> Result<Option<String>> {
         let mut lines = spool.lines().await?;
         let mut finder = CauseFinder::default();
@@ -92,7 +118,8 @@ impl Process<'_> {
             finder.feed(&text);
             self.print(text).await?;
         }
-        Ok(finder.cause())
+        let is_sql = self.row.submission.tool == Tool::SparkSql;
+        Ok(if is_sql { finder.cause_or_last_words() } else { finder.cause() })
     }
 
     /// Moves each part of the output to a blob once it is full, so that long output does not fill memory.

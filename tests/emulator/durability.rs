@@ -201,7 +201,7 @@ fn batch_request(id: &str) -> CreateBatchRequest {
 fn a_real_batch_does_not_run_while_the_emulator_is_stopped() {
     let states_after = |seconds| {
         let mut project = Alone::new(Settings {
-            runs_spark: true,
+            spark: Some(Default::default()),
             pace: "realistic".parse().unwrap(),
             ..Settings::default()
         });

@@ -19,10 +19,24 @@ pub struct Settings {
     pub access: Access,
     pub seeded_buckets: SeededBuckets,
     pub home: Home,
-    /// Whether Spark workloads that nothing scripts really run.
-    pub runs_spark: bool,
+    /// With one, workloads that nothing scripts really run.
+    pub spark: Option<LocalSpark>,
     /// Another Cloud Storage server, which is to get a copy of what workloads write.
     pub storage_endpoint: Option<String>,
+}
+
+/// The Spark of `--runner spark`.
+#[derive(Clone, Default)]
+pub struct LocalSpark {
+    pub version: String,
+    /// The file names of `--spark-jars`.
+    pub jars: Vec<String>,
+}
+
+impl LocalSpark {
+    pub fn has_jar(&self, start: &str) -> bool {
+        self.jars.iter().any(|jar| jar.starts_with(start))
+    }
 }
 
 /// The names of the buckets that the config fills.

@@ -18,10 +18,10 @@ use crate::api::v1::{
     ClusterOperationMetadata, ClusterOperationStatus, NodeGroupOperationMetadata,
 };
 use crate::api::{CachedMessage, Result, Status, Time, pack};
-use crate::sim::platform::checks;
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::platform::wait::Wait;
+use crate::sim::platform::{checks, storage};
 use crate::sim::settings::Step;
 use crate::sim::{Row, Txn, World};
 
@@ -240,6 +240,7 @@ fn complete(txn: &mut Txn, mut row: ClusterRow, action: Action) -> Result<Any> {
     let response = match action {
         Action::Create(script) => return create::complete(txn, row, &script),
         Action::Delete => {
+            storage::drop_volume(txn, &storage::volume_name(&row.cluster.cluster_uuid));
             txn.delete_row::<ActivityRow>(row.key());
             txn.delete::<ClusterRow>(row.key());
             return Ok(pack(&()));

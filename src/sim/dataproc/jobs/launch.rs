@@ -6,8 +6,8 @@ use crate::api::v1::job_status::State;
 use crate::api::v1::yarn_application::State as AppState;
 use crate::sim::dataproc::clusters::{self, ClusterRow};
 use crate::sim::dataproc::scheduler::{ContainerRequest, DRIVER_QUEUE, Lane, NodeName};
-use crate::sim::dataproc::spark::Submission;
 use crate::sim::dataproc::spark::processes::{self, Workload};
+use crate::sim::dataproc::spark::{Site, Submission};
 use crate::sim::platform::logs::{Line, Log, Message, Severity};
 use crate::sim::platform::program::{Exit, Role};
 use crate::sim::platform::rules;
@@ -28,7 +28,7 @@ pub(super) fn begin_attempt(txn: &mut Txn, mut row: JobRow) {
         program: Some(&row.program()),
     };
     let script = rules::script_for(txn, &candidate);
-    row.run().is_real = processes::is_real(txn, &row.program(), &script);
+    row.run().is_real = processes::spark_for(txn.settings, &script).is_some();
     row.run().script = script;
     let calculator = txn.index.schedulers.of(row.cluster()).drivers.calculator();
     match containers::driver(cluster_of(txn, &row), row.active_spec(), calculator) {
@@ -176,11 +176,7 @@ fn announce_start(txn: &mut Txn, row: &mut JobRow, lane: Lane, size: Resources) 
 pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Result<(), String> {
     let is_scripted = row.run().script.stands_in_for_code();
     row.program().check_main_file(txn, is_scripted)?;
-    if row.is_real() && !txn.settings.runs_spark {
-        return Err(
-            "The job waited for real Spark, and this emulator has no --runner spark.".into()
-        );
-    }
+    let submission = row.is_real().then(|| submission_of(txn, row)).transpose()?;
     let calculator = txn.index.schedulers.of(row.cluster()).workers.calculator();
     let mut requests = containers::application(cluster_of(txn, row), &row.program(), calculator)?;
     if role == Role::Driver && !requests.is_empty() {
@@ -197,11 +193,8 @@ pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Resu
     run.started = Some(txn.now());
     let output = run.script.output.take();
     let event_log = records::event_log_settings(txn, row);
-    if row.is_real()
-        && let Some(type_job) = &row.active_spec().type_job
-        && let Some(submission) =
-            Submission::of_job(&row.name, type_job, cluster_of(txn, row).config())
-    {
+    if let Some(submission) = submission {
+        announce_engine(txn, row);
         processes::start(txn, Workload::Job(row.name.clone()), submission, event_log.is_some());
     }
     if let Some(log) = event_log.and_then(|it| it.open(txn, row.is_real())) {
@@ -211,6 +204,29 @@ pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Resu
         row.print(txn, Printed::Scripted(output));
     }
     Ok(())
+}
+
+fn submission_of(txn: &Txn, row: &JobRow) -> Result<Submission, String> {
+    let spark = txn.settings.spark.as_ref();
+    let spark =
+        spark.ok_or("The job waited for real Spark, and this emulator has no --runner spark.")?;
+    let cluster = cluster_of(txn, row);
+    let type_job = row.active_spec().type_job.as_ref().expect("a job without a type is refused");
+    Submission::of_job(
+        &row.name,
+        type_job,
+        Site::of_cluster(spark, &cluster.name, &cluster.cluster),
+    )
+}
+
+/// Says so where another engine stands in for Dataproc's.
+fn announce_engine(txn: &mut Txn, row: &mut JobRow) {
+    let line = match row.program().kind {
+        "HIVE" => "This Hive job runs on Spark SQL, and not on Hive's own engine.",
+        "HADOOP" => "This Hadoop job runs on Hadoop's local runner, and not on YARN.",
+        _ => return,
+    };
+    row.report(txn, line);
 }
 
 fn submit_application(txn: &mut Txn, row: &mut JobRow) {

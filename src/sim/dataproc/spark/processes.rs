@@ -10,8 +10,10 @@ use super::{Application, Submission};
 use crate::api::Time;
 use crate::api::names::{BatchName, JobName, Location, SessionName};
 use crate::sim::kernel::Blob;
-use crate::sim::platform::program::{Exit, Program};
+use crate::sim::platform::program::Exit;
 use crate::sim::platform::script::ScriptedOutcome;
+use crate::sim::platform::storage;
+use crate::sim::settings::{LocalSpark, Settings};
 use crate::sim::{Row, Txn};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,14 +58,13 @@ impl Row for ProcessRow {
     }
 }
 
-/// Whether a workload's code runs. A script stands in for the code, so it keeps a workload simulated.
-pub fn is_real(txn: &Txn, program: &Program, script: &ScriptedOutcome) -> bool {
-    txn.settings.runs_spark
-        && matches!(program.kind, "SPARK" | "PYSPARK" | "SPARK_SQL")
-        && script.is_empty()
+/// The Spark that runs a workload's code. A script stands in for the code, so it keeps a workload simulated.
+pub fn spark_for<'a>(settings: &'a Settings, script: &ScriptedOutcome) -> Option<&'a LocalSpark> {
+    settings.spark.as_ref().filter(|_| script.is_empty())
 }
 
 pub fn start(txn: &mut Txn, owner: Workload, submission: Submission, writes_event_log: bool) {
+    submission.site.use_buckets(txn);
     // Not the serial, which starts again after a reset.
     let key = format!("{}{}-{}", owner.prefix(), txn.now().micros(), txn.uuid()).into();
     txn.put(ProcessRow { key, owner, submission: submission.into(), writes_event_log, port: None });
@@ -71,8 +72,16 @@ pub fn start(txn: &mut Txn, owner: Workload, submission: Submission, writes_even
 
 pub fn stop(txn: &mut Txn, owner: &Workload) {
     if !txn.processes.is_empty() {
-        let key = txn.processes.under(&owner.prefix()).next().map(|row| row.key.clone());
-        key.inspect(|key| txn.delete_row::<ProcessRow>(key));
+        let row = txn.processes.under(&owner.prefix()).next().cloned();
+        row.inspect(|row| remove(txn, row));
+    }
+}
+
+/// A serverless workload's scratch space goes with its process.
+fn remove(txn: &mut Txn, row: &ProcessRow) {
+    txn.delete_row::<ProcessRow>(&row.key);
+    if matches!(row.owner, Workload::Batch(_) | Workload::Session(_)) {
+        storage::drop_volume(txn, &row.submission.site.disk.volume);
     }
 }
 
@@ -137,7 +146,7 @@ pub fn listening(txn: &mut Txn, key: &str, port: u16) {
 
 pub fn exited(txn: &mut Txn, key: &str, report: Report) {
     if let Some(row) = txn.processes.find(key).cloned() {
-        txn.delete_row::<ProcessRow>(&row.key);
+        remove(txn, &row);
         txn.emit(ProcessExited { owner: row.owner, report });
     }
 }

@@ -1,40 +1,28 @@
-//! What a workload asks `spark-submit` to run.
+//! What a real workload runs.
 
+use std::collections::BTreeMap;
+
+use heck::ToKebabCase;
 use serde::{Deserialize, Serialize};
 
+use super::site::METASTORE_URIS;
+use super::{Site, properties};
 use crate::api::StringMap;
-use crate::api::filter::wildcard_match;
 use crate::api::names::JobName;
 use crate::api::v1::batch::BatchConfig;
 use crate::api::v1::job::TypeJob;
-use crate::api::v1::{ClusterConfig, spark_batch, spark_job, spark_sql_job};
+use crate::api::v1::logging_config::Level;
+use crate::api::v1::{LoggingConfig, hadoop_job, hive_job, spark_batch, spark_job, spark_sql_job};
+use crate::sim::catalog;
 use crate::sim::platform::program::{Program, without_generation};
 
 const SQL_SHELL: &str = "org.apache.spark.sql.hive.thriftserver.SparkSQLCLIDriver";
 const CONNECT_SERVER: &str = "org.apache.spark.sql.connect.service.SparkConnectServer";
 
-/// Settings for YARN or for Google's own build of Spark, and those that the runner makes itself.
-const NOT_PASSED_ON: [&str; 11] = [
-    "spark.dataproc.",
-    "spark.dynamicAllocation.",
-    "spark.eventLog.",
-    "spark.hadoop.fs.AbstractFileSystem.gs.",
-    "spark.hadoop.fs.gs.impl",
-    "spark.history.",
-    "spark.master",
-    "spark.plugins.defaultList",
-    "spark.shuffle.service.",
-    "spark.submit.deployMode",
-    "spark.yarn.",
-];
-/// Dataproc fills these in for its own VMs, which a user's Spark cluster need not match.
-const SIZED_FOR_VMS: [&str; 3] =
-    ["spark.executor.cores", "spark.executor.instances", "spark.executor.memory"];
-/// These describe Dataproc's images, and would hide the local Spark.
-const VARIABLES_OF_IMAGES: [&str; 5] = ["HADOOP_*", "JAVA_HOME", "PATH", "PYSPARK_*", "SPARK_*"];
-
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Submission {
+    pub tool: Tool,
     pub class: Option<String>,
     pub main_file: Option<String>,
     pub args: Vec<String>,
@@ -42,116 +30,185 @@ pub struct Submission {
     pub python_files: Vec<String>,
     pub files: Vec<String>,
     pub archives: Vec<String>,
-    pub properties: StringMap,
-    #[serde(default)]
-    pub environment: StringMap,
+    /// By logger, in Log4j's words.
+    pub log_levels: BTreeMap<String, String>,
+    /// With the workload's own properties.
+    pub site: Site,
 }
 
-fn uris(list: &[String]) -> Vec<String> {
-    list.iter().map(|uri| without_generation(uri).into()).collect()
+/// The command that would start it on a cluster.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Tool {
+    #[default]
+    SparkSubmit,
+    SparkSql,
+    Hadoop,
 }
 
 /// The messages of jobs and batches have the same fields and no common type.
 macro_rules! with_files {
-    ($spec:expr) => {
+    ($spec:expr, $site:expr) => {
         Submission {
-            jars: uris(&$spec.jar_file_uris),
-            files: uris(&$spec.file_uris),
-            archives: uris(&$spec.archive_uris),
+            jars: uris(&$site, &$spec.jar_file_uris),
+            files: uris(&$site, &$spec.file_uris),
+            archives: uris(&$site, &$spec.archive_uris),
+            site: $site,
             ..Submission::default()
         }
     };
 }
 
+/// The queries of a message with a `queries` oneof, unless they are in a file.
+macro_rules! listed_queries {
+    ($spec:expr, $module:ident) => {
+        match &$spec.queries {
+            Some($module::Queries::QueryList(list)) => Some(&list.queries[..]),
+            _ => None,
+        }
+    };
+}
+
 impl Submission {
-    pub fn of_job(name: &JobName, job: &TypeJob, cluster: &ClusterConfig) -> Option<Self> {
+    pub fn of_job(name: &JobName, job: &TypeJob, mut site: Site) -> Result<Self, String> {
         let program = Program::of_job(job);
-        let mut submission = match job {
-            TypeJob::SparkJob(it) => with_files!(it)
-                .running(&program, matches!(it.driver, Some(spark_job::Driver::MainClass(_)))),
+        site.spark.entry("spark.app.name".into()).or_insert_with(|| name.to_string());
+        let (mut submission, logging) = match job {
+            TypeJob::SparkJob(it) => {
+                let is_class = matches!(it.driver, Some(spark_job::Driver::MainClass(_)));
+                (with_files!(it, site).running(&program, is_class), &it.logging_config)
+            }
             TypeJob::PysparkJob(it) => {
-                Self { python_files: uris(&it.python_file_uris), ..with_files!(it) }
-                    .running(&program, false)
+                let python_files = uris(&site, &it.python_file_uris);
+                (
+                    Self { python_files, ..with_files!(it, site) }.running(&program, false),
+                    &it.logging_config,
+                )
+            }
+            TypeJob::HadoopJob(it) => {
+                let is_class = matches!(it.driver, Some(hadoop_job::Driver::MainClass(_)));
+                let submission = Self { tool: Tool::Hadoop, ..with_files!(it, site) };
+                (submission.running(&program, is_class), &it.logging_config)
             }
             TypeJob::SparkSqlJob(it) => {
-                let source = match it.queries.as_ref()? {
-                    spark_sql_job::Queries::QueryFileUri(_) => {
-                        ["-f".into(), program.main_file().into()]
-                    }
-                    spark_sql_job::Queries::QueryList(list) => {
-                        ["-e".into(), list.queries.join("\n;\n")]
-                    }
-                };
-                Self::sql(source, &it.script_variables, &it.jar_file_uris)
+                let queries = listed_queries!(it, spark_sql_job);
+                (
+                    Self::sql(site, &program, queries, &it.script_variables, &it.jar_file_uris),
+                    &it.logging_config,
+                )
             }
-            _ => return None,
+            TypeJob::HiveJob(it) => {
+                let queries = listed_queries!(it, hive_job);
+                let submission =
+                    Self::sql(site, &program, queries, &it.script_variables, &it.jar_file_uris);
+                (submission.like_hive(it.continue_on_failure), &None)
+            }
+            _ => return Err(cannot_run(&program)),
         };
-        submission.properties.insert("spark.app.name".into(), name.to_string());
-        cluster.software_config.iter().for_each(|it| submission.inherit(&it.properties));
-        submission.set(program.properties.iter().map(|(key, value)| (key.as_str(), value)));
-        Some(submission)
+        submission.log_levels = logging.as_ref().map(log_levels).unwrap_or_default();
+        submission.set(&program);
+        Ok(submission.with_named_metastore())
     }
 
-    pub fn of_batch(batch: &BatchConfig, program: &Program) -> Option<Self> {
-        let mut submission = match batch {
-            BatchConfig::SparkBatch(it) => with_files!(it)
+    pub fn of_batch(batch: &BatchConfig, program: &Program, site: Site) -> Result<Self, String> {
+        let submission = match batch {
+            BatchConfig::SparkBatch(it) => with_files!(it, site)
                 .running(program, matches!(it.driver, Some(spark_batch::Driver::MainClass(_)))),
             BatchConfig::PysparkBatch(it) => {
-                Self { python_files: uris(&it.python_file_uris), ..with_files!(it) }
-                    .running(program, false)
+                let python_files = uris(&site, &it.python_file_uris);
+                Self { python_files, ..with_files!(it, site) }.running(program, false)
             }
-            BatchConfig::SparkSqlBatch(it) => Self::sql(
-                ["-f".into(), program.main_file().into()],
-                &it.query_variables,
-                &it.jar_file_uris,
-            ),
-            _ => return None,
+            BatchConfig::SparkSqlBatch(it) => {
+                Self::sql(site, program, None, &it.query_variables, &it.jar_file_uris)
+            }
+            _ => return Err(cannot_run(program)),
         };
-        submission.inherit(program.properties);
-        Some(submission)
+        Ok(submission.with_named_metastore())
     }
 
-    pub fn connect_server(properties: &StringMap) -> Self {
-        let mut submission = Self { class: Some(CONNECT_SERVER.into()), ..Self::default() };
-        submission.inherit(properties);
-        submission
+    pub fn connect_server(site: Site) -> Self {
+        Self { class: Some(CONNECT_SERVER.into()), site, ..Self::default() }.with_named_metastore()
     }
 
     fn running(self, program: &Program, is_class: bool) -> Self {
-        let main = Some(program.main_file().to_owned());
-        let (class, main_file) = if is_class { (main, None) } else { (None, main) };
-        Self { class, main_file, args: program.args.into(), ..self }
-    }
-
-    fn sql(source: [String; 2], variables: &StringMap, jars: &[String]) -> Self {
-        let variables = variables
-            .iter()
-            .flat_map(|(key, value)| ["--hivevar".into(), format!("{key}={value}")]);
-        Self {
-            class: Some(SQL_SHELL.into()),
-            args: variables.chain(source).collect(),
-            jars: uris(jars),
-            ..Self::default()
+        let args = program.args.into();
+        if is_class {
+            Self { class: Some(program.main.into()), args, ..self }
+        } else {
+            Self { main_file: Some(self.site.qualify(program.main_file())), args, ..self }
         }
     }
 
-    /// Takes the `spark:` properties of a cluster or a runtime config, and its variables.
-    fn inherit(&mut self, properties: &StringMap) {
-        self.environment.extend(properties.iter().filter_map(|(key, value)| {
-            let name = key
-                .strip_prefix("spark-env:")
-                .or(key.strip_prefix("spark:spark.dataproc.driverEnv."))?;
-            let is_own = !VARIABLES_OF_IMAGES.iter().any(|pattern| wildcard_match(pattern, name));
-            is_own.then(|| (name.into(), value.clone()))
-        }));
-        let own =
-            properties.iter().filter_map(|(key, value)| Some((key.strip_prefix("spark:")?, value)));
-        self.set(own.filter(|(key, _)| !SIZED_FOR_VMS.contains(key)));
+    fn sql(
+        site: Site,
+        program: &Program,
+        queries: Option<&[String]>,
+        variables: &StringMap,
+        jars: &[String],
+    ) -> Self {
+        let mut args = assignments("--hivevar", variables);
+        args.extend(match queries {
+            Some(queries) => ["-e".into(), queries.join("\n;\n")],
+            None => ["-f".into(), site.qualify(program.main_file())],
+        });
+        let class = Some(SQL_SHELL.into());
+        Self { tool: Tool::SparkSql, class, args, jars: uris(&site, jars), site, ..Self::default() }
     }
 
-    fn set<'a>(&mut self, properties: impl Iterator<Item = (&'a str, &'a String)>) {
-        let passed =
-            properties.filter(|(key, _)| !NOT_PASSED_ON.iter().any(|start| key.starts_with(start)));
-        self.properties.extend(passed.map(|(key, value)| (key.into(), value.clone())));
+    fn like_hive(mut self, continues_on_failure: bool) -> Self {
+        self.site.spark.extend(catalog::property_set("hive-on-spark").clone());
+        self.site.hive.insert("hive.cli.errors.ignore".into(), continues_on_failure.to_string());
+        self
     }
+
+    /// Takes a job's own properties, which win over its cluster's.
+    fn set(&mut self, program: &Program) {
+        let own = program.properties.clone();
+        match program.kind {
+            "HADOOP" => self.site.hadoop.extend(own),
+            "HIVE" => self.args.extend(assignments("--hiveconf", &own)),
+            _ => self
+                .site
+                .spark
+                .extend(own.into_iter().filter(|(key, _)| properties::reaches_spark(key))),
+        }
+    }
+
+    /// Spark's properties can name a metastore too. The cluster's own master is the emulator's.
+    fn with_named_metastore(mut self) -> Self {
+        for prefix in ["spark.", "spark.hadoop."] {
+            if let Some(uris) = self.site.spark.remove(&[prefix, METASTORE_URIS].concat())
+                && !self.site.disk.is_named_in(&uris)
+            {
+                self.site.hive.insert(METASTORE_URIS.into(), uris);
+                self.site.metastore = None;
+            }
+        }
+        self
+    }
+}
+
+fn uris(site: &Site, list: &[String]) -> Vec<String> {
+    list.iter().map(|uri| site.qualify(without_generation(uri))).collect()
+}
+
+fn assignments(flag: &str, values: &StringMap) -> Vec<String> {
+    values.iter().flat_map(|(key, value)| [flag.into(), format!("{key}={value}")]).collect()
+}
+
+fn log_levels(config: &LoggingConfig) -> BTreeMap<String, String> {
+    let named = |(logger, level): (&String, &i32)| {
+        let level = Level::try_from(*level).ok().filter(|it| *it != Level::Unspecified)?;
+        Some((logger.clone(), level.as_str_name().into()))
+    };
+    config.driver_log_levels.iter().filter_map(named).collect()
+}
+
+fn cannot_run(program: &Program) -> String {
+    format!(
+        "The emulator cannot run a {} workload, and under --runner spark nothing succeeds without running. \
+         Script it with a rule such as {{match: {{type: {}}}, outcome: succeed}}, where match.type names \
+         the type, or with the label emulator-outcome=succeed.",
+        program.kind,
+        program.kind.to_kebab_case()
+    )
 }

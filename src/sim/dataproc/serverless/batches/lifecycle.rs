@@ -10,15 +10,15 @@ use crate::api::v1::batch::{State, StateHistory};
 use crate::api::{Code, pack};
 use crate::sim::Txn;
 use crate::sim::dataproc::serverless::workload;
-use crate::sim::dataproc::spark::Submission;
 use crate::sim::dataproc::spark::processes::{self, Report, Workload};
+use crate::sim::dataproc::spark::{Site, Submission};
 use crate::sim::kernel::Blob;
 use crate::sim::platform::logs::{Line, Log, Severity};
 use crate::sim::platform::operations;
 use crate::sim::platform::program::Exit;
 use crate::sim::platform::script::ScriptedOutcome;
 use crate::sim::platform::storage::{self, Printed};
-use crate::sim::settings::Step;
+use crate::sim::settings::{LocalSpark, Step};
 
 pub(super) fn wake(txn: &mut Txn, mut row: BatchRow) {
     if row.run().due != Some(txn.now()) {
@@ -43,7 +43,8 @@ pub(super) fn wake(txn: &mut Txn, mut row: BatchRow) {
 
 fn start(txn: &mut Txn, row: &mut BatchRow) {
     let (name, run) = (row.name.clone(), row.run().clone());
-    let is_real = processes::is_real(txn, &row.program(), &run.script);
+    let spark = processes::spark_for(txn.settings, &run.script);
+    let is_real = spark.is_some();
     if let Some(later) = processes::postponed_start(txn).filter(|_| is_real) {
         return row.run().due = Some(later);
     }
@@ -67,20 +68,34 @@ fn start(txn: &mut Txn, row: &mut BatchRow) {
     let driver = Line::text(Log::Spark, Severity::Info, &format!("Submitted application {name}"));
     txn.log(&row.log_source(), [driver].into_iter().chain(started));
     row.report(txn, &format!("Driver started at {now}, with {} executors.", run.sizing.executors));
-    if let Err(cause) = row.program().check_main_file(txn, run.script.stands_in_for_code()) {
-        return exit(txn, row, &Exit::Failed { code: 1, message: Some(cause) }, None);
-    }
+    let checked = row.program().check_main_file(txn, run.script.stands_in_for_code());
+    let submission = match checked.and_then(|()| spark.map(|it| submission_of(row, it)).transpose())
+    {
+        Ok(submission) => submission,
+        Err(cause) => return exit(txn, row, &Exit::Failed { code: 1, message: Some(cause) }, None),
+    };
     if let Some(output) = &run.script.output {
         row.print(txn, Printed::Scripted(output));
     }
     let event_log = row.event_log_settings(txn);
-    if is_real
-        && let Some(config) = &row.batch.batch_config
-        && let Some(submission) = Submission::of_batch(config, &row.program())
-    {
+    if let Some(submission) = submission {
         processes::start(txn, Workload::Batch(name), submission, event_log.is_some());
     }
     row.findings.event_log = event_log.and_then(|it| it.open(txn, is_real));
+}
+
+fn submission_of(row: &BatchRow, spark: &LocalSpark) -> Result<Submission, String> {
+    let (batch, program) = (&row.batch, row.program());
+    let environment = batch.environment_config.as_ref();
+    let site = Site::of_serverless(
+        spark,
+        row.name.location(),
+        &batch.uuid,
+        program.properties,
+        environment,
+    );
+    let config = batch.batch_config.as_ref().expect("a batch without a type is refused");
+    Submission::of_batch(config, &program, site)
 }
 
 pub fn process_printed(txn: &mut Txn, name: &BatchName, text: &str) {

@@ -7,11 +7,11 @@ use crate::api::v1::session::{SessionConfig, SessionStateHistory, State};
 use crate::api::v1::{ExecutionConfig, SessionOperationMetadata};
 use crate::api::{CachedMessage, Code, Result, Status, Time, from_proto_duration, pack};
 use crate::sim::dataproc::serverless::workload;
-use crate::sim::dataproc::spark::{Submission, processes};
+use crate::sim::dataproc::spark::{Site, Submission, processes};
 use crate::sim::platform::logs::{Line, Log, Source};
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::script::{Outcome, ScriptedOutcome};
-use crate::sim::settings::Step;
+use crate::sim::settings::{LocalSpark, Step};
 use crate::sim::{Row, Txn, View};
 
 /// Stores the session with a new operation that works towards `goal`.
@@ -72,29 +72,10 @@ fn come_up(txn: &mut Txn, row: &mut SessionRow) {
         row.footprint,
     ) {
         Ok(())
-            if txn.settings.runs_spark
-                && row.script.is_empty()
-                && matches!(
-                    row.session.session_config,
-                    Some(SessionConfig::SparkConnectSession(_))
-                ) =>
+            if let Some(spark) = processes::spark_for(txn.settings, &row.script)
+                && let Some(SessionConfig::SparkConnectSession(_)) = row.session.session_config =>
         {
-            if let Some(later) = processes::postponed_start(txn) {
-                return row.due = Some(later);
-            }
-            let properties = row
-                .session
-                .runtime_config
-                .as_ref()
-                .map(|it| it.properties.clone())
-                .unwrap_or_default();
-            row.due = None;
-            return processes::start(
-                txn,
-                processes::Workload::Session(row.name.clone()),
-                Submission::connect_server(&properties),
-                false,
-            );
+            return start_connect_server(txn, row, spark);
         }
         Ok(()) if row.script.outcome() == Outcome::Succeed => return activate(txn, row),
         Ok(()) => row.script.message.clone().unwrap_or(
@@ -103,6 +84,24 @@ fn come_up(txn: &mut Txn, row: &mut SessionRow) {
         Err(cause) => cause,
     };
     fail(txn, row, failure);
+}
+
+fn start_connect_server(txn: &mut Txn, row: &mut SessionRow, spark: &LocalSpark) {
+    row.due = processes::postponed_start(txn);
+    if row.due.is_none() {
+        let session = &row.session;
+        let properties = session.runtime_config.clone().unwrap_or_default().properties;
+        let environment = session.environment_config.as_ref();
+        let site = Site::of_serverless(
+            spark,
+            row.name.location(),
+            &session.uuid,
+            &properties,
+            environment,
+        );
+        let owner = processes::Workload::Session(row.name.clone());
+        processes::start(txn, owner, Submission::connect_server(site), false);
+    }
 }
 
 fn activate(txn: &mut Txn, row: &mut SessionRow) {
