@@ -38,6 +38,8 @@ enum Command {
     Health(remote::Remote),
     #[command(flatten)]
     Control(controls::Control),
+    /// Make the cache that lets real Spark start quickly, as in an image's build or before tests
+    PrepareSpark,
     /// Print a script that completes this command's arguments
     Completions { shell: clap_complete::Shell },
 }
@@ -58,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Env(env) => env.execute(),
         Command::Control(control) => control.execute(),
         Command::Health(remote) => remote.check_health(),
+        Command::PrepareSpark => spark::prepare(),
         Command::Completions { shell } => print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,7 +1,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -10,6 +10,7 @@ use clap::{Args, ValueEnum};
 use super::clients::Clients;
 use super::env::cache_dir;
 use super::remote::Remote;
+use super::serve::runtime;
 use crate::api::names::Location;
 use crate::engine::Engine;
 use crate::runner::{Installation, Options, Runner};
@@ -89,4 +90,9 @@ impl Spark {
         };
         Runner::start(engine, spark, options)
     }
+}
+
+pub fn prepare() -> Result<ExitCode> {
+    runtime()?.block_on(async { Installation::find(cache_dir()?, None).await?.prepare().await })?;
+    Ok(ExitCode::SUCCESS)
 }

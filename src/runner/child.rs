@@ -6,9 +6,11 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::process::{ChildStdout, Command};
+
+use crate::sim::dataproc::spark::CauseFinder;
 
 /// Starts the program in a process group with a watchdog, which kills the group when the pipe that
 /// it got as stderr closes. The kernel closes it even after `kill -9`. Arguments pass through
@@ -50,6 +52,22 @@ impl Child {
 
     pub fn is_alive(&mut self) -> bool {
         matches!(self.process.try_wait(), Ok(None))
+    }
+
+    /// Reads the piped output to its end. If the program fails, the inner error says why.
+    pub async fn finish(&mut self) -> io::Result<Result<(), String>> {
+        let mut lines =
+            BufReader::new(self.take_output().expect("the output is piped")).split(b'\n');
+        let mut finder = CauseFinder::default();
+        let read = async {
+            while let Some(line) = lines.next_segment().await? {
+                finder.feed(&String::from_utf8_lossy(&line));
+            }
+            Ok(())
+        };
+        let (status, ()) = tokio::try_join!(self.wait(), read)?;
+        let cause = || finder.cause_or_last_words().unwrap_or(status.to_string());
+        Ok(if status.success() { Ok(()) } else { Err(cause()) })
     }
 
     /// Waits for the program, and then kills whatever it left behind.

@@ -23,6 +23,7 @@ pub struct Installation {
     pub(super) java: Java,
     pub(super) python: PathBuf,
     pub(super) support_jar: PathBuf,
+    pub(super) cache: PathBuf,
     examples_jar: PathBuf,
     version: String,
     sparks_jars: Vec<PathBuf>,
@@ -77,7 +78,17 @@ impl Installation {
         let python =
             if python.components().count() > 1 { std::path::absolute(python)? } else { python };
         let home = home.canonicalize()?;
-        Ok(Self { home, java, python, support_jar, examples_jar, version, sparks_jars, image_jars })
+        Ok(Self {
+            home,
+            java,
+            python,
+            support_jar,
+            cache,
+            examples_jar,
+            version,
+            sparks_jars,
+            image_jars,
+        })
     }
 
     pub fn summary(&self) -> LocalSpark {

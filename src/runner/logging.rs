@@ -14,8 +14,9 @@ const CONSOLE: [(&str, &str); 6] = [
 /// As on Dataproc, a program's own INFO lines show and Spark's do not.
 const DATAPROCS_LEVELS: [(&str, &str); 2] = [("root", "INFO"), ("org.apache.spark", "WARN")];
 /// What on Dataproc goes to executors' logs, or is not so there. A job's level for a parent undoes these.
-const QUIETENED: [(&str, &str); 10] = [
+const QUIETENED: [(&str, &str); 11] = [
     ("hive", "WARN"),
+    ("io.netty", "ERROR"),
     ("org.apache.hadoop", "WARN"),
     ("org.apache.hadoop.hive.conf.HiveConf", "ERROR"),
     ("org.apache.hadoop.metrics2", "ERROR"),

@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::jvm::{Directory, Jvm, Profile};
+use super::jvm::{Directory, Jvm, Profile, Purpose};
 use super::plan::{Plan, settings};
 use super::{Runner, logging};
 use crate::sim::dataproc::spark::{CauseFinder, Metastore};
@@ -105,7 +105,8 @@ impl Runner {
     /// Ends only by failing.
     async fn run_metastore(&self, metastore: &Metastore, server: &Server) -> Result<()> {
         let directory = Directory::new()?;
-        let mut jvm = Jvm::spawn(self.spark.jvm(&Profile::default(), &directory)?, directory)?;
+        let mut jvm =
+            Jvm::spawn(self.spark.jvm(&Profile::default(), &directory, Purpose::Work)?, directory)?;
         let mut hadoop = self.file_systems(&metastore.disk);
         hadoop.insert("fs.defaultFS".into(), metastore.disk.root());
         let warehouse = ("hive.metastore.warehouse.dir", &*metastore.warehouse);

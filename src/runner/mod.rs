@@ -1,6 +1,7 @@
 //! `--runner spark`: keeps one real process running for each process row of any project.
 
 mod child;
+mod classes;
 mod files;
 mod history;
 mod installation;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 pub use installation::Installation;
 use reqwest::redirect::Policy;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::names::Location;
@@ -67,6 +68,8 @@ pub struct Runner {
     server_slots: Semaphore,
     history_servers: history::Servers,
     metastores: metastores::Metastores,
+    spare: launch::Spare,
+    has_run_a_job: Notify,
 }
 
 impl Runner {
@@ -85,9 +88,20 @@ impl Runner {
             http,
             history_servers: Default::default(),
             metastores: Default::default(),
+            spare: Default::default(),
+            has_run_a_job: Notify::new(),
         });
         tokio::spawn(runner.clone().supervise());
+        tokio::spawn(runner.clone().prepare_once_used());
         Ok(runner)
+    }
+
+    /// Not before, so that neither the first job nor an emulator that runs none pays for it.
+    async fn prepare_once_used(self: Arc<Self>) {
+        self.has_run_a_job.notified().await;
+        if let Err(error) = self.spark.prepare().await {
+            tracing::warn!("jobs will start slowly: {error:#}");
+        }
     }
 
     /// Dropping a task kills its process.

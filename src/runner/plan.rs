@@ -27,6 +27,10 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn spark_arguments(properties: &StringMap) -> impl Iterator<Item = String> {
+        properties.iter().flat_map(|(key, value)| ["--conf".into(), format!("{key}={value}")])
+    }
+
     pub async fn send_to(&self, jvm: &mut Child) -> serde_json::Result<()> {
         jvm.tell(&serde_json::to_vec(self)?).await;
         Ok(())
@@ -64,13 +68,14 @@ impl Runner {
             return self.hadoop_jar(submission, directory, plan);
         }
         let properties = self.spark_properties(row, directory, ports, &plan.hive);
-        let properties =
-            properties.iter().flat_map(|(key, value)| ["--conf".into(), format!("{key}={value}")]);
         let class = submission.class.iter().flat_map(|class| ["--class".into(), class.clone()]);
         let main_file =
             submission.main_file.as_ref().map_or("spark-internal".into(), |it| self.spark_uri(it));
-        let args =
-            properties.chain(class).chain([main_file]).chain(submission.args.clone()).collect();
+        let args = Plan::spark_arguments(&properties)
+            .chain(class)
+            .chain([main_file])
+            .chain(submission.args.clone())
+            .collect();
         Plan { main_class: Some(SPARK_SUBMIT.into()), args, ..plan }
     }
 

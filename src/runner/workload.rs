@@ -73,7 +73,14 @@ impl Process<'_> {
         let exited = CancellationToken::new();
         let run = async {
             plan.send_to(child).await?;
-            Ok(child.wait().await.inspect(|_| exited.cancel())?)
+            // Without an archive a start is so costly that one beside it would hold this job up.
+            if self.runner.spark.archive_path().exists() {
+                self.runner.expect_another(self.row).await?;
+            }
+            let status = child.wait().await.inspect(|_| exited.cancel())?;
+            self.runner.expect_another(self.row).await?;
+            self.runner.has_run_a_job.notify_one();
+            Ok(status)
         };
         let spool = Spool::create(directory.root().join("output")).await?;
         let (fill, relay) = (spool.fill(output, &exited), self.relay(&spool));

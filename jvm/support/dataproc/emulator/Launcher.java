@@ -14,11 +14,12 @@ import java.util.regex.Pattern;
 import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.util.RunJar;
 
-/** Where each of the emulator's JVMs starts. It reads a plan from stdin, and runs that. */
+/** Where each of the emulator's JVMs starts. It runs one plan, which comes on stdin. */
 public final class Launcher {
   private Launcher() {}
 
   public static void main(String[] unused) throws Throwable {
+    Warmup.runUntilJobArrives();
     Plan plan = new ObjectMapper().readValue(System.in.readAllBytes(), Plan.class);
     plan.installSettings();
     for (var archive : plan.archives.entrySet()) {

@@ -39,7 +39,7 @@ enum Place {
 impl CauseFinder {
     /// `output` is whole lines.
     pub fn feed(&mut self, output: &str) {
-        for line in output.lines() {
+        for line in output.strip_suffix('\n').unwrap_or(output).split('\n') {
             self.place = self.take(clipped(line.trim_end()));
         }
     }
