@@ -26,6 +26,8 @@ struct Scopes {
 #[derive(Deserialize)]
 pub struct Release {
     newest: u32,
+    /// Its Spark's minor version.
+    pub spark: String,
     /// The default comes first.
     systems: Vec<String>,
     build: String,

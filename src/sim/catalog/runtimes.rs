@@ -18,6 +18,8 @@ struct Runtimes {
 #[serde(default, rename_all = "camelCase")]
 pub struct Release {
     newest: u32,
+    /// Its Spark's minor version.
+    pub spark: String,
     pub retired: bool,
     pub batch_ttl_seconds: Option<i64>,
     /// Whether it allows fewer than two executors.

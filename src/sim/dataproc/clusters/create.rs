@@ -12,6 +12,7 @@ use crate::api::v1::cluster_status::State;
 use crate::api::v1::{Cluster, CreateClusterRequest};
 use crate::api::{CachedMessage, Code, Result, Status};
 use crate::sim::Txn;
+use crate::sim::dataproc::spark;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::script::{Candidate, Outcome, ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels, quotas, rules};
@@ -45,6 +46,10 @@ pub fn create(
     };
     let script = rules::script_for(txn, &candidate);
 
+    let real_spark = txn.settings.spark.as_ref();
+    let differences =
+        real_spark.map(|it| spark::warnings::of_cluster(it, &given)).unwrap_or_default();
+
     let Cluster { cluster_name, config, virtual_cluster_config, mut labels, .. } = given;
     let cluster_uuid = txn.uuid().to_string();
     labels::add_googles(
@@ -75,7 +80,7 @@ pub fn create(
         constants: Default::default(),
     };
 
-    let summary = if row.is_virtual() {
+    let mut summary = if row.is_virtual() {
         gke::complete(txn, &mut row);
         Summary::new("CREATE_VIRTUAL_GKE", "Create virtual cluster")
     } else {
@@ -89,6 +94,7 @@ pub fn create(
             ..Summary::new("CREATE", format!("Create cluster with {workers} workers"))
         }
     };
+    summary.warnings.extend(differences);
     quotas::check(txn, location, row.footprint())?;
     init_actions::check_exportable(txn, &row, row.footprint().instances)?;
     row.enter(State::Creating, txn.now());

@@ -7,7 +7,7 @@ use crate::api::v1::yarn_application::State as AppState;
 use crate::sim::dataproc::clusters::{self, ClusterRow};
 use crate::sim::dataproc::scheduler::{ContainerRequest, DRIVER_QUEUE, Lane, NodeName};
 use crate::sim::dataproc::spark::processes::{self, Workload};
-use crate::sim::dataproc::spark::{Site, Submission};
+use crate::sim::dataproc::spark::{self, Site, Submission};
 use crate::sim::platform::logs::{Line, Log, Message, Severity};
 use crate::sim::platform::program::{Exit, Role};
 use crate::sim::platform::rules;
@@ -194,7 +194,7 @@ pub(super) fn start_program(txn: &mut Txn, row: &mut JobRow, role: Role) -> Resu
     let output = run.script.output.take();
     let event_log = records::event_log_settings(txn, row);
     if let Some(submission) = submission {
-        announce_engine(txn, row);
+        announce_differences(txn, row);
         processes::start(txn, Workload::Job(row.name.clone()), submission, event_log.is_some());
     }
     if let Some(log) = event_log.and_then(|it| it.open(txn, row.is_real())) {
@@ -219,14 +219,20 @@ fn submission_of(txn: &Txn, row: &JobRow) -> Result<Submission, String> {
     )
 }
 
-/// Says so where another engine stands in for Dataproc's.
-fn announce_engine(txn: &mut Txn, row: &mut JobRow) {
-    let line = match row.program().kind {
-        "HIVE" => "This Hive job runs on Spark SQL, and not on Hive's own engine.",
-        "HADOOP" => "This Hadoop job runs on Hadoop's local runner, and not on YARN.",
-        _ => return,
+/// Says how the run differs from one on Dataproc.
+fn announce_differences(txn: &mut Txn, row: &mut JobRow) {
+    let Some(spark) = &txn.settings.spark else { return };
+    let warnings = spark::warnings::of_job(spark, &row.program(), &cluster_of(txn, row).cluster);
+    txn.warn(&warnings);
+    let engine = match row.program().kind {
+        "HIVE" => Some(format!(
+            "This Hive job runs on Spark SQL {}, and not on Hive's own engine.",
+            spark.version
+        )),
+        "HADOOP" => Some("This Hadoop job runs on Hadoop's local runner, and not on YARN.".into()),
+        _ => None,
     };
-    row.report(txn, line);
+    engine.iter().chain(&warnings).for_each(|line| row.report(txn, line));
 }
 
 fn submit_application(txn: &mut Txn, row: &mut JobRow) {

@@ -12,13 +12,14 @@ use crate::api::{Result, Status, StringMap, Time, Violations, from_proto_duratio
 use crate::sim::Txn;
 use crate::sim::catalog::{self, Runtime};
 use crate::sim::dataproc::clusters::archives::check_history_server;
+use crate::sim::dataproc::spark;
 use crate::sim::kernel::project_number;
 use crate::sim::platform::checks::{self, DAY, MINUTE, fill};
 use crate::sim::platform::logs::{Log, Severity, Source};
 use crate::sim::platform::quotas::{self, Footprint};
 use crate::sim::platform::script::{Outcome, ScriptedOutcome};
 use crate::sim::platform::{labels, storage};
-use crate::sim::settings::outside;
+use crate::sim::settings::{LocalSpark, outside};
 
 /// Checks what a template can hold too, and completes the runtime config.
 pub fn size(
@@ -118,7 +119,23 @@ pub fn log_state(txn: &mut Txn, name: &Arc<str>, state: &str, message: &str) {
     txn.log_text(&Source::named(name), Log::Agent, severity, text.trim_end());
 }
 
-pub fn retirement_warning(runtime: Runtime) -> Option<String> {
+/// The keys of the properties that the caller gave, before defaults join them.
+pub fn given_keys(runtime: &mut RuntimeConfig) -> Vec<String> {
+    sizing::add_prefixes(&mut runtime.properties);
+    runtime.properties.keys().cloned().collect()
+}
+
+/// `real_spark` is what is going to run the workload, if anything is.
+pub fn warnings(
+    runtime: Runtime,
+    real_spark: Option<&LocalSpark>,
+    given_keys: &[String],
+) -> Vec<String> {
+    let differences = real_spark.map(|it| spark::warnings::of_serverless(it, runtime, given_keys));
+    retirement_warning(runtime).into_iter().chain(differences.unwrap_or_default()).collect()
+}
+
+fn retirement_warning(runtime: Runtime) -> Option<String> {
     let text = "is retired: Google no longer runs workloads with it, although the emulator does.";
     runtime.release.retired.then(|| format!("Runtime version {} {text}", runtime.minor))
 }

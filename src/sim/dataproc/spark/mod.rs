@@ -7,6 +7,7 @@ pub mod processes;
 mod properties;
 mod site;
 mod submission;
+pub mod warnings;
 
 pub use application::{Application, Executor, Job, Progress, Reader, Stage, Totals};
 pub use cause::CauseFinder;

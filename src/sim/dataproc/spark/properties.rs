@@ -23,6 +23,9 @@ const SIZED_FOR_VMS: [&str; 3] =
 /// These describe Dataproc's images, and would hide the local Spark.
 const VARIABLES_OF_IMAGES: [&str; 5] = ["HADOOP_*", "JAVA_HOME", "PATH", "PYSPARK_*", "SPARK_*"];
 
+/// The emulator acts on these itself, as Dataproc does.
+const HONOURED_OUTSIDE_SPARK: [&str; 2] = ["spark.eventLog.*", "spark.history.*"];
+
 pub(super) enum Destination {
     Spark,
     Hadoop,
@@ -54,6 +57,19 @@ pub(super) fn route(key: &str) -> Option<(Destination, &str)> {
 /// Of a job's own properties, which have no prefix.
 pub(super) fn reaches_spark(name: &str) -> bool {
     !matches_any(&NOT_FOR_LOCAL_SPARK, name)
+}
+
+/// Whether a property of a cluster or a runtime config would affect a workload on Dataproc, and does not here.
+pub(super) fn is_dropped(key: &str) -> bool {
+    match key.split_once(':').unwrap_or_default() {
+        ("dataproc", name) => name.starts_with("conda."),
+        ("spark", name) if matches_any(&HONOURED_OUTSIDE_SPARK, name) => false,
+        _ => route(key).is_none(),
+    }
+}
+
+pub(super) fn is_dropped_from_job(name: &str) -> bool {
+    !reaches_spark(name) && !matches_any(&HONOURED_OUTSIDE_SPARK, name)
 }
 
 fn matches_any(patterns: &[&str], name: &str) -> bool {

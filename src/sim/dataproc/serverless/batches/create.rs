@@ -8,6 +8,7 @@ use crate::api::v1::{Batch, BatchOperationMetadata, CohortInfo, CreateBatchReque
 use crate::api::{CachedMessage, Result, Violations};
 use crate::sim::Txn;
 use crate::sim::dataproc::serverless::{check_id, workload};
+use crate::sim::dataproc::spark::processes;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::operations::{self, About, Owner};
 use crate::sim::platform::program::Program;
@@ -64,6 +65,7 @@ fn create(
         batch_config,
         Some(BatchConfig::PysparkBatch(_) | BatchConfig::PysparkNotebookBatch(_))
     );
+    let given_keys = workload::given_keys(&mut runtime);
     let (version, sizing) = workload::size(&mut runtime, execution, is_python, &mut violations);
     violations.finish()?;
     let name = BatchName::at(location, id);
@@ -71,8 +73,6 @@ fn create(
         return Err(name.already_exists("create"));
     }
 
-    warnings.extend(workload::retirement_warning(version));
-    txn.warn(&warnings);
     workload::add_labels(&mut labels, "batch", id, &uuid, location.region);
     runtime.properties.entry("spark:spark.app.name".into()).or_insert_with(|| name.to_string());
     execution.authentication_config.get_or_insert_default();
@@ -101,6 +101,9 @@ fn create(
         txn,
         &Candidate { subject: Subject::Batch, id, labels: &labels, program: program.as_ref() },
     );
+    let real_spark = processes::spark_for(txn.settings, &script);
+    warnings.extend(workload::warnings(version, real_spark, &given_keys));
+    txn.warn(&warnings);
     let run = ActiveBatch {
         operation: operations::new_name(txn, location),
         due: Some(txn.after(Step::PROVISION_WORKLOAD)),

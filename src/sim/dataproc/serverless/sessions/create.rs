@@ -7,6 +7,7 @@ use crate::api::v1::{
 };
 use crate::api::{CachedMessage, Message, Result, Violations};
 use crate::sim::dataproc::serverless::{check_id, sizing, workload};
+use crate::sim::dataproc::spark::processes;
 use crate::sim::platform::idempotency::RequestId;
 use crate::sim::platform::script::{Candidate, ScriptedOutcome, Subject};
 use crate::sim::platform::{checks, labels, rules};
@@ -55,6 +56,7 @@ fn create(
     violations.note(ScriptedOutcome::from_labels(Subject::Session, &labels));
     workload::connect(txn, location, &mut environment, &mut violations);
     let execution = environment.execution_config.get_or_insert_default();
+    let given_keys = workload::given_keys(&mut runtime);
     let (version, sizing) = workload::size_session(&mut runtime, execution, &mut violations);
     violations.finish()?;
     let name = SessionName::at(location, id);
@@ -72,6 +74,9 @@ fn create(
         txn,
         &Candidate { subject: Subject::Session, id, labels: &labels, program: None },
     );
+    let is_connect = matches!(session_config, Some(SessionConfig::SparkConnectSession(_)));
+    let real_spark = processes::spark_for(txn.settings, &script).filter(|_| is_connect);
+    let warnings = workload::warnings(version, real_spark, &given_keys);
     let session = Session {
         name: name.to_string(),
         uuid,
@@ -100,12 +105,7 @@ fn create(
         rate: sizing.rate,
         footprint: sizing.footprint,
     };
-    Ok(lifecycle::pursue(
-        txn,
-        row,
-        Goal::Create,
-        workload::retirement_warning(version).into_iter().collect(),
-    ))
+    Ok(lifecycle::pursue(txn, row, Goal::Create, warnings))
 }
 
 /// The template supplies whatever the session leaves out, down to single labels and properties.
