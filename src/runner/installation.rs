@@ -176,7 +176,10 @@ fn file_name(path: &Path) -> &str {
 }
 
 /// Fails with what the program said on stderr.
-async fn output_of(program: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+pub(super) async fn output_of(
+    program: &Path,
+    args: impl IntoIterator<Item: AsRef<OsStr>>,
+) -> Result<String> {
     let output = Command::new(program).args(args).output().await;
     let output = output.with_context(|| format!("cannot start {}", program.display()))?;
     let said = String::from_utf8_lossy(&output.stderr);

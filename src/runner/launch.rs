@@ -2,6 +2,7 @@
 //! can leave anything to the next. What is shared is time: a spare starts, and warms up, before its
 //! job is known.
 
+use std::env;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -21,6 +22,7 @@ pub struct Launch {
     region: String,
     profile: Profile,
     environment: StringMap,
+    packages: Vec<String>,
 }
 
 /// The JVM for the next job, if that turns out to be like the last.
@@ -56,6 +58,7 @@ impl Launch {
             region: region.into(),
             profile: Profile::of(site),
             environment,
+            packages: site.packages.clone(),
         }
     }
 }
@@ -91,9 +94,13 @@ impl Runner {
     }
 
     async fn launch(self: &Arc<Self>, launch: Launch, directory: Directory) -> Result<Jvm> {
+        let mut python_path = Vec::new();
+        if !launch.packages.is_empty() {
+            python_path.push(self.spark.install(&launch.packages).await?);
+        }
         let runner = self.clone();
         let start = move || {
-            let Launch { project, region, profile, environment } = &launch;
+            let Launch { project, region, profile, environment, .. } = &launch;
             let mut command = runner.spark.jvm(profile, &directory, Purpose::Work)?;
             if runner.options.master.is_none() {
                 command.envs(ON_LOOPBACK);
@@ -101,6 +108,12 @@ impl Runner {
             let location = Location { project, region };
             (runner.options.point_clients_here)(command.as_std_mut(), location, directory.root())?;
             command.envs(environment);
+            if !python_path.is_empty() {
+                let given =
+                    environment.get("PYTHONPATH").map(Into::into).or(env::var_os("PYTHONPATH"));
+                python_path.extend(given.iter().flat_map(env::split_paths));
+                command.env("PYTHONPATH", env::join_paths(python_path)?);
+            }
             Jvm::spawn(command, directory)
         };
         tokio::task::spawn_blocking(start).await?

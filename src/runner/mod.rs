@@ -9,6 +9,7 @@ mod jvm;
 mod launch;
 mod logging;
 mod metastores;
+mod packages;
 mod plan;
 mod spool;
 mod workload;

@@ -53,6 +53,10 @@ impl Process<'_> {
     }
 
     async fn perform(&self) -> Result<Report> {
+        if let Workload::Cluster(_) = self.row.owner {
+            self.runner.spark.install(&self.row.submission.site.packages).await?;
+            return Ok(Report { code: Some(0), ..Report::default() });
+        }
         let is_server = matches!(self.row.owner, Workload::Session(_));
         let slots = if is_server { &self.runner.server_slots } else { &self.runner.workload_slots };
         if slots.available_permits() == 0 {
@@ -144,7 +148,7 @@ impl Process<'_> {
         let output = world.processes.find(self.row.key()).and_then(|row| match &row.owner {
             Workload::Job(name) => Some(world.jobs.find(name.key())?.output()),
             Workload::Batch(name) => Some(&world.batches.find(name.key())?.output),
-            Workload::Session(_) => None,
+            Workload::Session(_) | Workload::Cluster(_) => None,
         });
         Ok(output.and_then(Output::full_part).map(|text| text.to_owned().into()))
     }

@@ -138,6 +138,7 @@ impl Event for ProcessPrinted<'_> {
             Workload::Job(job) => jobs::lifecycle::process_printed(txn, job, self.text),
             Workload::Batch(batch) => batches::lifecycle::process_printed(txn, batch, self.text),
             Workload::Session(session) => sessions::lifecycle::print(txn, session, self.text),
+            Workload::Cluster(_) => {}
         }
     }
 }
@@ -151,7 +152,7 @@ impl Event for OutputSealed {
             Workload::Batch(batch) => {
                 txn.edit(batch.key(), |row: &mut BatchRow| row.output.seal(self.part))
             }
-            Workload::Session(_) => {}
+            Workload::Session(_) | Workload::Cluster(_) => {}
         }
     }
 }
@@ -172,6 +173,9 @@ impl Event for ProcessExited {
             Workload::Batch(batch) => batches::lifecycle::process_exited(txn, batch, report),
             Workload::Session(session) => {
                 sessions::lifecycle::process_exited(txn, session, report.cause)
+            }
+            Workload::Cluster(cluster) => {
+                clusters::packages::installed(txn, cluster, report.exit())
             }
         }
     }

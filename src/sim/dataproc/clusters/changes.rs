@@ -7,7 +7,7 @@ use super::pools::Pool;
 use super::reshape::{self, Reshape};
 use super::{
     ActivityRow, ClusterCameUp, ClusterRow, ClusterWentDown, MAX_GROUP_SIZE, NodesGoing, create,
-    diagnose,
+    diagnose, packages,
 };
 use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, OperationName};
@@ -29,7 +29,7 @@ use crate::sim::{Row, Txn, World};
 pub struct Change {
     operation: OperationName,
     pub action: Action,
-    phase: Phase,
+    pub(super) phase: Phase,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,6 +52,8 @@ pub enum Phase {
     Working {
         due: Option<Time>,
     },
+    /// For pip, which is a real process.
+    Installing,
 }
 
 impl Phase {
@@ -65,6 +67,7 @@ impl Change {
         match self.phase {
             Phase::Waiting { deadline } => Some(deadline),
             Phase::Working { due } => due,
+            Phase::Installing => None,
         }
     }
 
@@ -94,6 +97,7 @@ impl Change {
                 "It lets running jobs end first, until {deadline} at the latest."
             )),
             Phase::Working { due } => Wait::of_run(due, false),
+            Phase::Installing => Wait::For("pip is installing its packages.".into()),
         }
     }
 
@@ -184,7 +188,7 @@ pub(super) fn wake(txn: &mut Txn, mut row: ClusterRow) {
     let position = due.expect("the row's wake time is a change's");
     let name = row.name.clone();
     match (row.changes[position].phase, &row.changes[position].action) {
-        (Phase::Working { .. }, _) => {
+        (Phase::Working { .. } | Phase::Installing, _) => {
             let change = row.changes.remove(position);
             let result = complete(txn, row, change.action);
             end(txn, &change.operation, result);
@@ -323,6 +327,7 @@ pub fn finish_creating(txn: &mut Txn, name: &ClusterName, script: ScriptedOutcom
 }
 
 pub(super) fn cancel_all(txn: &mut Txn, row: &mut ClusterRow) {
+    packages::stop_installing(txn, row);
     for change in std::mem::take(&mut row.changes) {
         let cause = Status {
             message: "Operation was cancelled because the cluster is being deleted.".into(),

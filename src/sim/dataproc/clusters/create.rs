@@ -4,7 +4,8 @@ use super::archives::{self, BIGTABLE_INSTANCE};
 use super::changes::{self, Action, Phase, Summary};
 use super::pools::Pool;
 use super::{
-    ActivityRow, ClusterCameUp, ClusterRow, ClusterWentDown, defaults, gke, init_actions, validate,
+    ActivityRow, ClusterCameUp, ClusterRow, ClusterWentDown, defaults, gke, init_actions, packages,
+    validate,
 };
 use crate::api::longrunning::Operation;
 use crate::api::names::{ClusterName, Location, last_segment};
@@ -99,7 +100,11 @@ pub fn create(
     init_actions::check_exportable(txn, &row, row.footprint().instances)?;
     row.enter(State::Creating, txn.now());
     txn.put(ActivityRow::new(&row.name));
-    let phase = Phase::Working { due: script.end(txn, Step::CREATE_CLUSTER) };
+    let phase = if packages::install(txn, &row, &script) {
+        Phase::Installing
+    } else {
+        Phase::Working { due: script.end(txn, Step::CREATE_CLUSTER) }
+    };
     Ok(changes::begin(txn, row, Action::Create(script), phase, summary))
 }
 
@@ -108,6 +113,7 @@ pub(super) fn complete(
     mut row: ClusterRow,
     script: &ScriptedOutcome,
 ) -> Result<Any> {
+    packages::stop_installing(txn, &row);
     if let Err(failure) = boot(txn, &row, script) {
         fail(txn, &mut row);
         txn.put(row);
@@ -128,6 +134,7 @@ pub(super) fn complete(
 
 /// The cluster stays, in ERROR, until it is deleted.
 pub(super) fn fail(txn: &mut Txn, row: &mut ClusterRow) {
+    packages::stop_installing(txn, row);
     row.enter(State::Error, txn.now());
     txn.emit(ClusterWentDown {
         cluster: &row.name,

@@ -12,6 +12,7 @@ mod init_actions;
 mod methods;
 pub mod metrics;
 pub mod outages;
+pub mod packages;
 pub mod pools;
 mod power;
 mod properties;

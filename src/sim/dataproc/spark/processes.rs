@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Application, Submission};
 use crate::api::Time;
-use crate::api::names::{BatchName, JobName, Location, SessionName};
+use crate::api::names::{BatchName, ClusterName, JobName, Location, SessionName};
 use crate::sim::kernel::Blob;
 use crate::sim::platform::program::Exit;
 use crate::sim::platform::script::ScriptedOutcome;
@@ -31,6 +31,8 @@ pub enum Workload {
     Job(JobName),
     Batch(BatchName),
     Session(SessionName),
+    /// Installs the packages of a cluster that is being created.
+    Cluster(ClusterName),
 }
 
 impl Workload {
@@ -39,6 +41,7 @@ impl Workload {
             Self::Job(name) => name.location(),
             Self::Batch(name) => name.location(),
             Self::Session(name) => name.location(),
+            Self::Cluster(name) => name.location(),
         }
     }
 
@@ -47,6 +50,7 @@ impl Workload {
             Self::Job(name) => name.key(),
             Self::Batch(name) => name.key(),
             Self::Session(name) => name.key(),
+            Self::Cluster(name) => name.key(),
         };
         format!("{key}/")
     }

@@ -15,6 +15,7 @@ use crate::sim::platform::storage::{self, split_uri, volume_name};
 use crate::sim::settings::LocalSpark;
 
 const DEFAULT_FS: &str = "fs.defaultFS";
+const PIP_PACKAGES: &str = "dataproc:pip.packages";
 const WAREHOUSE: &str = "hive.metastore.warehouse.dir";
 pub const METASTORE_URIS: &str = "hive.metastore.uris";
 
@@ -30,6 +31,8 @@ pub struct Site {
     pub metastore: Option<Metastore>,
     /// Those of `--spark-jars` that are on the class path.
     pub jars: Vec<String>,
+    /// For pip.
+    pub packages: Vec<String>,
     pub spark: StringMap,
     pub hadoop: StringMap,
     pub hive: StringMap,
@@ -64,7 +67,13 @@ impl Site {
                 site.inherit(catalog::property_set(name));
             }
         }
-        cluster.properties().inspect(|properties| site.inherit(properties));
+        if let Some(properties) = cluster.properties() {
+            site.inherit(properties);
+            let packages =
+                properties.get(PIP_PACKAGES).into_iter().flat_map(|list| list.split(','));
+            site.packages =
+                packages.map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect();
+        }
         site.with_metastore(name.location(), cluster.metastore_service())
     }
 
