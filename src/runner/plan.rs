@@ -142,6 +142,12 @@ impl Runner {
                 ("spark.connect.grpc.binding.address", "127.0.0.1"),
                 ("spark.connect.grpc.binding.port", &port.to_string()),
             ]));
+            all.extend(
+                self.options
+                    .token
+                    .clone()
+                    .map(|it| ("spark.connect.authenticate.token".into(), it)),
+            );
         }
 
         let on_class_path =

@@ -39,9 +39,10 @@ def run(command, environment, code=0):
 class Server:
     seconds_for_a_call = 30
 
-    def __init__(self, *flags, port=0, stderr=None):
+    def __init__(self, *flags, port=0, stderr=None, variables=None):
         command = [BINARY, "serve", f"--port={port}", *flags]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True)
+        pipes = {"stdout": subprocess.PIPE, "stderr": stderr, "text": True}
+        self.process = subprocess.Popen(command, env=os.environ | (variables or {}), **pipes)
         self.url = self.process.stdout.readline().split()[-1]
         self.host = self.url.removeprefix("http://")
 
@@ -52,9 +53,9 @@ class Server:
         self.process.terminate()
         self.process.communicate()
 
-    def call(self, path, body=None):
+    def call(self, path, body=None, method=None):
         data = None if body is None else (body if isinstance(body, str) else json.dumps(body))
-        request = urllib.request.Request(self.url + path, data and data.encode())
+        request = urllib.request.Request(self.url + path, data and data.encode(), method=method)
         with DIRECT.open(request) as reply:
             return json.load(reply)
 

@@ -136,7 +136,8 @@ pub fn serve(txn: &mut Txn, name: &SessionName, port: u16) {
     let Some(mut row) = creating.cloned() else { return };
     let endpoints = [
         ("Spark Connect Server", format!("sc://{}:443", row.connect_host())),
-        ("Local Spark Connect Server", format!("sc://127.0.0.1:{port}")),
+        // pyspark sends a token without TLS only to this name.
+        ("Local Spark Connect Server", format!("sc://localhost:{port}")),
     ];
     row.session
         .runtime_info
