@@ -1,20 +1,32 @@
-"""`--runner spark`. SPARK_PYTHON has pyspark, and CONNECT_PYTHON has the Connect client."""
+"""`--runner spark`, a job at a time. CONNECT_PYTHON has the Connect client."""
 
 import contextlib
 import os
-import re
 import signal
 import socket
 import subprocess
 import time
-import urllib.error
 import urllib.request
 import uuid
 import zipfile
 from pathlib import Path
 
 import pytest
-from conftest import DIRECT, Gcloud, Project, Server, require, run
+from conftest import DIRECT, Gcloud, Project, require, run
+from real_spark import (
+    create_cluster,
+    ended,
+    failure,
+    output,
+    pyspark,
+    spark_python,
+    spark_server,
+    status,
+    submit,
+    submit_job,
+    until,
+    upload,
+)
 
 # One JVM at a time is all that a small machine has room for.
 pytestmark = pytest.mark.xdist_group("spark")
@@ -44,49 +56,10 @@ print(open(os.environ["GOOGLE_APPLICATION_CREDENTIALS"]).read()[:30])
 """
 
 
-def until(check):
-    """Real processes follow the wall clock, so this polls."""
-    deadline = time.monotonic() + 120
-    while not (result := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return result
-
-
 @pytest.fixture(scope="module")
-def python():
-    with pytest.MonkeyPatch.context() as patch:
-        path = require(os.environ.get("SPARK_PYTHON", "spark-python"))
-        patch.setenv("PYSPARK_PYTHON", path)
-        yield path
-
-
-@pytest.fixture(scope="module")
-def server(python):
-    with Server("--ephemeral", "--runner=spark") as running:
+def server():
+    with spark_server("--ephemeral") as running:
         yield running
-
-
-def upload(project, code):
-    name = uuid.uuid4().hex + ".py"
-    with contextlib.suppress(urllib.error.HTTPError):
-        project.server.call(f"/storage/v1/b?project={project.id}", {"name": project.id})
-    project.server.call(f"/upload/storage/v1/b/{project.id}/o?uploadType=media&name={name}", code)
-    return f"gs://{project.id}/{name}"
-
-
-def submit(project, code, **fields):
-    job = {"placement": {"clusterName": "c1"}}
-    job["pysparkJob"] = {"mainPythonFileUri": upload(project, code), **fields}
-    return project.api("jobs:submit", {"job": job})
-
-
-def status(project, job):
-    return project.api(f"jobs/{job['reference']['jobId']}")["status"]
-
-
-def output(project, job):
-    return project.server.download(f"{job['driverOutputResourceUri']}.000000000")
 
 
 def analyze(project, code, **runtime):
@@ -167,9 +140,112 @@ def test_an_exception_fails_the_job_and_long_output_comes_in_parts(project, gclo
     job = submit(project, "print(('x' * 99 + '\\n') * 50_000); raise ValueError('no such day')")
     printed = gcloud(f"dataproc jobs wait {job['reference']['jobId']}", code=1)
     assert "Job failed with message [ValueError: no such day]" in printed
-    # Another of the JVM's threads writes its log, which can land in the middle of a line.
-    own = re.sub(r"\d\d/\d\d/\d\d [\d:]{8} INFO .*\n", "", printed)
-    assert own.count("x" * 99 + "\n") == 50_000 and "exited with code 1" in printed
+    assert printed.count("x" * 99 + "\n") == 50_000 and "exited with code 1" in printed
+
+
+def test_a_failure_has_its_whole_cause(project):
+    create_cluster(project)
+    sql = submit_job(project, sparkSqlJob={"queryList": {"queries": ["select nothing"]}})
+    assert "[UNRESOLVED_COLUMN" in failure(project, sql)
+    call = """
+import grpc, os
+channel = grpc.insecure_channel(os.environ["DATAPROC_EMULATOR_HOST"])
+channel.unary_unary("/google.cloud.dataproc.v1.ClusterController/GetCluster")(b"")
+"""
+    assert "status = StatusCode.INVALID_ARGUMENT" in failure(project, submit(project, call))
+
+
+def test_what_differs_from_dataproc_gives_a_warning(project, gcloud):
+    properties = "hdfs:dfs.replication=1,core:team=a,spark:spark.yarn.queue=q"
+    created = gcloud(f"dataproc clusters create c1 --image-version=2.2 --properties={properties}")
+    assert "do not reach it: hdfs:dfs.replication, spark:spark.yarn.queue" in created
+    assert "Image 2.2 has Spark 3.5, but the emulator runs Spark 4." in created
+    job = submit(project, "pass", properties={"spark.dynamicAllocation.enabled": "false"})
+    assert "do not reach it: spark.dynamicAllocation.enabled" in ended(project, job)
+    batch = {"sparkRBatch": {"mainRFileUri": "gs://b/r.R"}, "runtimeConfig": {"version": "2.2"}}
+    operation = project.server.call(f"/v1/{project.location}/batches?batchId=rrrr", batch)
+    assert "Runtime 2.2 has Spark 3.5" in str(operation["metadata"]["warnings"])
+    assert "type: spark-r" in project.server.call(f"/v1/{operation['name']}")["error"]["message"]
+
+
+LEAKY = """
+import os, threading, time
+jvm = spark._jvm
+print("sees", [
+    jvm.System.getProperty("left"),
+    os.environ.get("LEFT"),
+    jvm.java.util.TimeZone.getDefault().getID() == "Asia/Tokyo",
+    any(it.getName() == "left" for it in jvm.Thread.getAllStackTraces().keySet().toArray()),
+    spark.conf.get("spark.left", None),
+    os.listdir(),
+    [it.name for it in spark.catalog.listTables()],
+])
+print("born", jvm.java.lang.management.ManagementFactory.getRuntimeMXBean().getStartTime())
+jvm.System.setProperty("left", "over")
+os.environ["LEFT"] = "over"
+jvm.java.util.TimeZone.setDefault(jvm.java.util.TimeZone.getTimeZone("Asia/Tokyo"))
+jvm.java.util.Timer("left", True)
+spark.conf.set("spark.left", "over")
+open("left", "w").close()
+spark.range(1).createGlobalTempView("left")
+spark.range(1).createTempView("left")
+"""
+
+
+def test_a_job_leaves_nothing_to_the_next_which_a_spare_runs(project):
+    create_cluster(project)
+    clean = "sees [None, None, False, False, None, [], []]"
+    assert clean in pyspark(project, LEAKY)
+    submitted = time.time()
+    second = pyspark(project, LEAKY)
+    assert clean in second
+    assert int(second.split("born ")[1].split()[0]) / 1000 < submitted + 0.5
+
+
+def children(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [child for path in lists for child in path.read_text().split()]
+
+
+def test_spares_and_metastores_end_when_they_have_been_idle(tmp_path):
+    with spark_server("--ephemeral", "--spark-idle-time=3s") as server:
+        project = Project(server, tmp_path)
+        create_cluster(project)
+        pyspark(project, "spark.sql('create database kept')")
+        assert children(server.process.pid)
+        until(lambda: not children(server.process.pid))
+        assert "kept" in pyspark(project, "spark.sql('show databases').show()")
+
+
+def wheel(directory, name):
+    with zipfile.ZipFile(directory / f"{name}-1.0-py3-none-any.whl", "w") as archive:
+        archive.writestr(f"{name}.py", "ANSWER = 42")
+        info = f"{name}-1.0.dist-info"
+        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/RECORD", "")
+    return Path(archive.filename)
+
+
+def test_pip_packages_are_for_their_cluster_alone_and_are_cached(tmp_path):
+    name = f"answer{uuid.uuid4().hex}"
+    package = wheel(tmp_path, name)
+    index = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path)}
+    with spark_server("--ephemeral", **index) as server:
+        project = Project(server, tmp_path)
+        gcloud = Gcloud(project)
+        create = "dataproc clusters create {} --properties=dataproc:pip.packages={}".format
+        gcloud(create("first", f"{name}==1.0"))
+        package.unlink()
+        gcloud(create("c1", f"{name}==1.0"))
+        code = f"import {name} as package\n"
+        code += "print('is', spark.sparkContext.range(1).map(lambda _: package.ANSWER).sum())"
+        assert "is 42" in pyspark(project, code)
+        create_cluster(project, "plain")
+        assert "ModuleNotFoundError" in failure(project, submit(project, f"import {name}", "plain"))
+        refused = gcloud(create("broken", f"{name}==2.0"), code=1)
+        assert f"No matching distribution found for {name}==2.0" in refused
+        assert project.api("clusters/broken")["status"]["state"] == "ERROR"
 
 
 def test_output_survives_a_helper_that_reopens_stderr(project):
@@ -205,15 +281,29 @@ def test_analysis_of_real_batches(project):
     assert "none of the 1 earlier runs" in analyze(project, sort, cohort="daily", properties=spill)
 
 
-def test_a_spark_connect_query(project):
+def test_spark_connect_needs_the_token_on_both_of_its_ways_in(tmp_path):
     code = """
 from google.cloud.dataproc_spark_connect import DataprocSparkSession
+from google.cloud.dataproc_v1 import SessionControllerClient
+from pyspark.sql.connect.session import SparkSession
+import os
+
 spark = DataprocSparkSession.builder.getOrCreate()
 print("rows:", [row.id for row in spark.range(3).collect()])
+parent = f"projects/{os.environ['GOOGLE_CLOUD_PROJECT']}/locations/us-central1"
+[session] = SessionControllerClient().list_sessions(parent=parent)
+local = session.runtime_info.endpoints["Local Spark Connect Server"]
+print("with it:", SparkSession(f"{local}/;token=s3").range(5).count())
+try:
+    SparkSession(local).range(5).count()
+except Exception as error:
+    print("without it:", "UNAUTHENTICATED" in str(error))
 spark.stop()
 """
     client = require(os.environ.get("CONNECT_PYTHON", "connect-python"))
-    assert "rows: [0, 1, 2]" in run([client, "-c", code], project.environment())
+    with spark_server("--ephemeral", "--token=s3") as server:
+        printed = run([client, "-c", code], Project(server, tmp_path).environment("--token=s3"))
+    assert all(it in printed for it in ["rows: [0, 1, 2]", "with it: 5", "without it: True"])
 
 
 def test_a_detached_helper_does_not_hold_the_job(project):
@@ -235,16 +325,18 @@ def processes_with(marker):
         with contextlib.suppress(OSError):
             return marker.encode() in path.read_bytes()
 
-    return [path for path in Path("/proc").glob("*/cmdline") if holds(path)]
+    return [path for path in Path("/proc").glob("*/environ") if holds(path)]
 
 
 @pytest.mark.parametrize("how", ["cancel", "restore", "reset", "terminate", "kill"])
-def test_no_process_is_left_behind(python, tmp_path, how):
-    flags, marker = ["--runner=spark", f"--data-dir={tmp_path}/data"], uuid.uuid4().hex
-    with Server(*flags) as server:
+def test_no_process_is_left_behind(tmp_path, how):
+    flags, marker = [f"--data-dir={tmp_path}/data"], uuid.uuid4().hex
+    # A spare outlives a job, and must not outlive the emulator.
+    flags += [] if how in ["terminate", "kill"] else ["--spark-idle-time=0s"]
+    with spark_server(*flags) as server:
         project = Project(server, tmp_path)
-        project.api("clusters", {"clusterName": "c1"})
-        job = submit(project, "import signal; print('waiting'); signal.pause()", args=[marker])
+        create_cluster(project, properties={"spark-env:MARKER": marker})
+        job = submit(project, "import signal; print('waiting'); signal.pause()")
         until(lambda: "waiting" in output(project, job))
         assert len(processes_with(marker)) >= 2
         {
@@ -261,24 +353,35 @@ def test_no_process_is_left_behind(python, tmp_path, how):
             history = f"/gateway/{project.region}/clusters/c1/sparkhistory/api/v1/applications"
             assert len(server.call(history)) == 1
     if how == "kill":
-        with Server(*flags) as project.server:
+        with spark_server(*flags) as project.server:
             assert "The emulator stopped" in status(project, job)["details"]
 
 
-def test_a_standalone_master(python, tmp_path):
+ON_EXECUTORS = """
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.getOrCreate()
+spark.range(5).write.format("avro").save("/numbers")
+spark.read.format("avro").load("/numbers").write.format("hive").saveAsTable("numbers")
+print(spark.sparkContext.master, spark.table("numbers").groupBy().sum().first()[0],
+      spark.table("numbers").selectExpr("input_file_name()").first()[0])
+"""
+
+
+def test_a_standalone_masters_executors_see_storage_hdfs_and_tables(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     master = f"spark://127.0.0.1:{port}"
     with pytest.MonkeyPatch.context() as patch, contextlib.ExitStack() as stack:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("SPARK_SCALA_VERSION", "2.13")
+        patch.setenv("PYSPARK_PYTHON", str(spark_python(4)))
         worker = ["worker.Worker", "-c", "1", "-m", "1g", "-d", tmp_path, master]
         for name, *args in [["master.Master", "-h", "127.0.0.1", "-p", str(port)], worker]:
-            command = [Path(python).with_name("spark-class"), f"org.apache.spark.deploy.{name}"]
+            command = [spark_python(4).with_name("spark-class"), f"org.apache.spark.deploy.{name}"]
             process = subprocess.Popen([*command, *args], stderr=subprocess.DEVNULL)
             stack.enter_context(process)
             stack.callback(process.terminate)
-        server = Server("--ephemeral", "--runner=spark", f"--spark-master={master}", "--token=s3")
+        server = spark_server("--ephemeral", f"--spark-master={master}", "--token=s3")
         project = Project(stack.enter_context(server), tmp_path)
         gcloud = Gcloud(project, "--token=s3")
         (tmp_path / "words.txt").write_text("to be to")
@@ -286,4 +389,9 @@ def test_a_standalone_master(python, tmp_path):
         gcloud(f"storage cp words.txt gs://{project.id}")
         count = f"--class=org.apache.spark.examples.JavaWordCount --jars={EXAMPLES}"
         printed = gcloud(f"dataproc batches submit spark {count} -- gs://{project.id}/words.txt")
-        assert "to: 2" in printed and "Connected to Spark cluster" in printed
+        assert "to: 2" in printed
+
+        (tmp_path / "tables.py").write_text(ON_EXECUTORS)
+        gcloud("dataproc clusters create c1")
+        printed = gcloud("dataproc jobs submit pyspark tables.py --cluster=c1")
+        assert f"{master} 10 hdfs://c1-m/user/hive/warehouse/numbers" in printed
