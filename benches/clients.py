@@ -1,4 +1,4 @@
-"""Wall time through real clients: `dataproc-emulator run [--runner spark] -- python clients.py`."""
+"""Wall time through real clients: `dataproc-emulator run -- python clients.py`."""
 
 import os
 import shutil
@@ -14,7 +14,6 @@ from google.cloud.dataproc_v1.services.cluster_controller import transports as c
 from google.cloud.dataproc_v1.services.job_controller import transports as jobs
 
 WHERE = {"project_id": os.environ["GOOGLE_CLOUD_PROJECT"], "region": "us-central1"}
-PI = "/examples/src/main/python/pi.py"
 
 
 def medians(rounds: int, *tasks: Callable[[], object]) -> list[float]:
@@ -29,9 +28,8 @@ def medians(rounds: int, *tasks: Callable[[], object]) -> list[float]:
     return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
-def pipeline(cluster_client: Any, job_client: Any, labels: dict[str, str]) -> Callable[[], None]:
-    job = {"placement": {"cluster_name": "c"}, "labels": labels}
-    job["pyspark_job"] = {"main_python_file_uri": f"file:///usr/lib/spark{PI}"}
+def pipeline(cluster_client: Any, job_client: Any) -> Callable[[], None]:
+    job = {"placement": {"cluster_name": "c"}, "spark_job": {"main_class": "Main"}}
 
     def run() -> None:
         cluster_client.create_cluster(**WHERE, cluster={"cluster_name": "c"}).result()
@@ -54,8 +52,7 @@ def main() -> None:
         dataproc_v1.JobControllerClient(transport=jobs.JobControllerGrpcTransport(channel=channel)),
     )
     proxied = (dataproc_v1.ClusterControllerClient(), dataproc_v1.JobControllerClient())
-    simulated = {"emulator-outcome": "succeed"}
-    times = medians(30, pipeline(*direct, simulated), pipeline(*proxied, simulated))
+    times = medians(30, pipeline(*direct), pipeline(*proxied))
     print("Create, submit and delete: {:.1f} ms directly, {:.1f} ms by proxy".format(*times))
 
     if gcloud := shutil.which("gcloud"):
@@ -67,14 +64,6 @@ def main() -> None:
             lambda: subprocess.check_output([gcloud, "-q", "config", "get", "project"]),
         )
         print("gcloud: {:.0f} ms to list jobs, {:.0f} ms to read its own config".format(*times))
-    if home := os.environ.get("SPARK_HOME"):
-        bare = [f"{home}/bin/spark-submit", "--master=local[2]", "-c", "spark.ui.enabled=false"]
-        own, baseline = medians(
-            5,
-            pipeline(*direct, {}),
-            lambda: subprocess.run([*bare, home + PI], capture_output=True, check=True),
-        )
-        print(f"pi.py: {own:.0f} ms as a job, {baseline:.0f} ms bare, ratio {own / baseline:.2f}")
 
 
 if __name__ == "__main__":
