@@ -31,10 +31,19 @@ RUN apt-get update \
     && python3 -m venv /opt/python \
     && /opt/python/bin/pip install --no-cache-dir "pyspark==${PYSPARK_VERSION}" \
     && ln -s /opt/python/lib/python3*/site-packages/pyspark /opt/spark
-ENV DATAPROC_EMULATOR_RUNNER=spark SPARK_HOME=/opt/spark PATH=/opt/python/bin:${PATH}
+ENV DATAPROC_EMULATOR_RUNNER=spark DATAPROC_EMULATOR_SPARK_JARS=/opt/jars XDG_CACHE_HOME=/opt/cache \
+    SPARK_HOME=/opt/spark PATH=/opt/python/bin:${PATH}
+# Spark's own resolver fetches Avro, for a program that does nothing.
+RUN touch /tmp/nothing.py \
+    && spark-submit --conf spark.jars.ivy=/tmp/ivy \
+        --packages "org.apache.spark:spark-avro_2.13:${PYSPARK_VERSION}" /tmp/nothing.py \
+    && install -D -m 0644 /tmp/ivy/jars/*spark-avro*.jar "/opt/jars/spark-avro_2.13-${PYSPARK_VERSION}.jar" \
+    && rm -r /tmp/ivy /tmp/nothing.py \
+    && install -d -o 10001 -g 0 -m 0770 /opt/cache
 COPY --from=build /out/${TARGETARCH}/dataproc-emulator /usr/local/bin/
 USER 10001
 WORKDIR /home/emulator
+RUN dataproc-emulator prepare-spark
 # A killed driver leaves orphans, which process 1 has to reap.
 ENTRYPOINT ["tini", "--", "dataproc-emulator"]
 
