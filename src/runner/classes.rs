@@ -63,8 +63,7 @@ impl Installation {
 
         let paths = std::fs::read_dir(&self.cache)?.flatten().map(|entry| entry.path());
         let archives = paths.filter(|path| path.extension().is_some_and(|it| it == EXTENSION));
-        let by_age =
-            archives.sorted_by_key(|path| modified(path));
+        let by_age = archives.sorted_by_key(|path| modified(path));
         Ok(by_age.rev().skip(MAX_KEPT).try_for_each(std::fs::remove_file)?)
     }
 

@@ -222,13 +222,17 @@ print("ids", sorted(row.id for row in spark.table("lake.default.numbers").collec
     assert "ids [0, 1, 2, 3, 4, 5]" in pyspark(project, merge)
 
 
-def test_a_delta_table_on_cloud_storage_goes_from_job_to_job(project):
-    create_cluster(project, softwareConfig={"optionalComponents": ["DELTA"]})
+def test_delta_tables_on_cloud_storage_and_hdfs_go_from_job_to_job(project):
+    create_cluster(project, softwareConfig={"optionalComponents": ["DELTA", "ICEBERG"]})
     table = f"gs://{project.id}/numbers"
     few = {"spark.databricks.delta.snapshotPartitions": "1"}
-    pyspark(project, f"spark.range(4).write.format('delta').save('{table}')", properties=few)
+    write = f"""
+spark.range(4).write.format("delta").save("{table}")
+spark.range(1, 2).write.format("delta").saveAsTable("doomed")
+"""
+    pyspark(project, write, properties=few)
     code = f"""
-spark.sql("DELETE FROM delta.`{table}` WHERE id = 1")
+spark.sql(f"DELETE FROM delta.`{table}` WHERE id = {{spark.table('doomed').first().id}}")
 print("ids", sorted(row.id for row in spark.read.format("delta").load("{table}").collect()))
 """
     assert "ids [0, 2, 3]" in pyspark(project, code, properties=few)
@@ -282,7 +286,8 @@ assert not fs.rename(Path("in/a"), Path("/nowhere/a"))
 assert not fs.delete(Path("/"), True)
 
 stream = spark.readStream.text("hdfs://c1-m.c.p.internal:8020/user/root/in").writeStream
-stream.trigger(availableNow=True).start("/out", "text", checkpointLocation="/at").awaitTermination()
+stream.trigger(availableNow=True).option("checkpointLocation", "hdfs://c1-m/at")
+stream.start("/out", "text").awaitTermination()
 assert spark.read.text("/out").count() == 2
 assert fs.delete(Path("in/a"), False) and fs.isDirectory(Path("/user/root/in"))
 """

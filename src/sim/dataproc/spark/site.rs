@@ -1,6 +1,7 @@
 //! What a real workload finds around it: file systems, a metastore, jars, and the settings of its
 //! cluster or its serverless runtime.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::properties::{self, Destination};
@@ -15,6 +16,7 @@ use crate::sim::platform::storage::{self, split_uri, volume_name};
 use crate::sim::settings::LocalSpark;
 
 const DEFAULT_FS: &str = "fs.defaultFS";
+const EXTENSIONS: &str = "spark.sql.extensions";
 const PIP_PACKAGES: &str = "dataproc:pip.packages";
 const WAREHOUSE: &str = "hive.metastore.warehouse.dir";
 pub const METASTORE_URIS: &str = "hive.metastore.uris";
@@ -64,7 +66,10 @@ impl Site {
             if !cluster.has_component(component) {
                 site.jars.retain(|jar| !jar.starts_with(name));
             } else if spark.has_jar(name) {
+                let earlier = site.spark.remove(EXTENSIONS);
                 site.inherit(catalog::property_set(name));
+                let all = earlier.iter().chain(site.spark.get(EXTENSIONS)).join(",");
+                site.spark.insert(EXTENSIONS.into(), all);
             }
         }
         if let Some(properties) = cluster.properties() {

@@ -15,10 +15,4 @@ public final class FileContextAdapter extends DelegateToFileSystem {
   private static boolean isCloudStorage(URI uri) {
     return uri.getScheme().equals("gs");
   }
-
-  /** Hadoop would add any other to every path. */
-  @Override
-  public int getUriDefaultPort() {
-    return -1;
-  }
 }
