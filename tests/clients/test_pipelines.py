@@ -118,6 +118,11 @@ def test_only_an_explicit_file_uri_reaches_the_host(project, gcloud, tmp_path):
     code = f"""
 spark.range(3).write.mode("overwrite").parquet("{precious}")
 print("rows", spark.read.parquet("{precious}").count())
+for how in ["USING csv", ""]:
+    try:
+        spark.sql(f"INSERT OVERWRITE LOCAL DIRECTORY '{precious}' {{how}} SELECT 1")
+    except Exception as error:
+        assert "on the emulator's own machine" in str(error)
 print("host", spark.read.text("file://{precious}").first().value)
 """
     create_cluster(project)
