@@ -97,7 +97,14 @@ impl Engine {
 
         project.may_be_stored.store(true, Relaxed);
         self.0.directory.replace_uses(&world);
-        buckets.into_iter().for_each(|it| self.0.directory.replace(&it.locked, it.after));
+        for Replacement { locked, is_cleared, before, after } in buckets {
+            // Other projects may be at work in a bucket that stays as it is.
+            if is_cleared || after.changed_uris(&before).next().is_some() {
+                self.0.directory.replace(&locked, after);
+            } else {
+                self.0.directory.publish(&locked, after);
+            }
+        }
         self.publish(project, world);
         project.forget_files();
         self.0.outbox.add(exports);
