@@ -41,7 +41,8 @@ pub(super) fn route(key: &str) -> Option<(Destination, &str)> {
     };
     match key.split_once(':')? {
         ("core" | "mapred", name) => Some((Destination::Hadoop, name)),
-        ("hive", name) => Some((Destination::Hive, name)),
+        // The emulator's metastore has a database of its own.
+        ("hive", name) if !name.starts_with("javax.jdo.") => Some((Destination::Hive, name)),
         ("spark-log4j", name) => Some((Destination::Log4j, name)),
         ("spark-env", name) => variable(name),
         ("spark", name) if let Some(name) = name.strip_prefix("spark.dataproc.driverEnv.") => {
