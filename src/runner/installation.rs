@@ -9,7 +9,6 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use tokio::process::Command;
 
-use crate::api::names::last_segment;
 use crate::sim::kernel::index_hash;
 use crate::sim::settings::LocalSpark;
 
@@ -109,24 +108,26 @@ impl Installation {
     }
 
     /// Maps the paths of Dataproc's images, which Google's pages use, to the files that stand for them here.
-    pub(super) fn localize(&self, uri: &str) -> String {
-        let local = uri.trim_start_matches("file://").strip_prefix("/usr/lib/").and_then(|path| {
-            let in_spark = path.strip_prefix("spark/").map(|path| self.home.join(path));
-            in_spark.filter(|path| path.exists()).or_else(|| self.jar_like(last_segment(path)))
-        });
-        local.map_or(uri.into(), |path| format!("file://{}", path.display()))
+    pub(super) fn localize(&self, path: PathBuf) -> PathBuf {
+        let Ok(in_image) = path.strip_prefix("/usr/lib") else { return path };
+        let in_spark = in_image.strip_prefix("spark").ok().map(|rest| self.home.join(rest));
+        in_spark.filter(|it| it.exists()).or_else(|| self.jar_like(&path)).unwrap_or(path)
     }
 
-    /// The image's jars have links whose names lack a version.
-    fn jar_like(&self, name: &str) -> Option<PathBuf> {
-        let name = name.strip_suffix(".jar")?;
-        let artifact =
-            name.split(['-', '_']).take_while(|it| !it.starts_with(char::is_numeric)).join("-");
+    fn jar_like(&self, wanted: &Path) -> Option<PathBuf> {
+        let artifact = artifact_of(wanted)?;
         let sparks_examples = jars_in(&self.home.join("examples/jars")).unwrap_or_default();
-        let stand_in = ["spark-examples", "hadoop-mapreduce-examples"].contains(&&*artifact);
-        let real = named(&self.image_jars, &artifact).or(named(&sparks_examples, &artifact));
-        real.filter(|_| !artifact.is_empty()).or(stand_in.then_some(&self.examples_jar)).cloned()
+        let mut jars = self.image_jars.iter().chain(&sparks_examples).chain(&self.sparks_jars);
+        let real = jars.find(|jar| artifact_of(jar).as_ref() == Some(&artifact));
+        let has_stand_in = ["spark-examples", "hadoop-mapreduce-examples"].contains(&&*artifact);
+        real.or(has_stand_in.then_some(&self.examples_jar)).cloned()
     }
+}
+
+/// A jar's name without its versions, as the links in Dataproc's images have it.
+fn artifact_of(jar: &Path) -> Option<String> {
+    let words = file_name(jar).strip_suffix(".jar")?.split(['-', '_']);
+    Some(words.filter(|word| !word.starts_with(char::is_numeric)).join("-"))
 }
 
 impl Java {

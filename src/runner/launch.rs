@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Runner;
+use super::files::Files;
 use super::jvm::{Directory, Jvm, ON_LOOPBACK, Profile, Purpose};
 use crate::api::StringMap;
 use crate::api::names::Location;
@@ -65,15 +66,15 @@ impl Launch {
 
 impl Runner {
     /// With the workload's files in its working directory.
-    pub(super) async fn driver_for(self: &Arc<Self>, row: &ProcessRow) -> Result<Jvm> {
+    pub(super) async fn driver_for(self: &Arc<Self>, row: &ProcessRow) -> Result<(Jvm, Files)> {
         let launch = Launch::of(row);
         if let Some(jvm) = self.spare.take_for(&launch) {
-            self.fetch_files(&row.submission, &jvm.directory).await?;
-            return Ok(jvm);
+            let files = self.fetch_files(&row.submission, &jvm.directory).await?;
+            return Ok((jvm, files));
         }
         let directory = Directory::new()?;
-        self.fetch_files(&row.submission, &directory).await?;
-        self.launch(launch, directory).await
+        let files = self.fetch_files(&row.submission, &directory).await?;
+        Ok((self.launch(launch, directory).await?, files))
     }
 
     /// Starts a spare for a job like this one, in place of any other.

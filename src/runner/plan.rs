@@ -1,16 +1,15 @@
 //! What a JVM is told to run, and with which settings. `Plan.java` has the other side.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::child::Child;
+use super::files::{Files, file_uri};
 use super::jvm::Directory;
-use super::{Runner, files, logging};
+use super::{Runner, logging};
 use crate::api::StringMap;
 use crate::sim::dataproc::spark::processes::ProcessRow;
-use crate::sim::dataproc::spark::{Disk, METASTORE_URIS, Submission, Tool};
+use crate::sim::dataproc::spark::{Disk, METASTORE_URIS, Tool};
 
 pub const SPARK_SUBMIT: &str = "org.apache.spark.deploy.SparkSubmit";
 
@@ -20,7 +19,7 @@ pub struct Plan {
     pub main_class: Option<String>,
     pub args: Vec<String>,
     pub jars: Vec<String>,
-    pub archives: BTreeMap<String, String>,
+    pub archives: Vec<String>,
     pub hadoop: StringMap,
     pub hive: StringMap,
     pub log4j: StringMap,
@@ -49,7 +48,13 @@ pub fn settings<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Stri
 }
 
 impl Runner {
-    pub(super) fn plan(&self, row: &ProcessRow, directory: &Directory, ports: Ports) -> Plan {
+    pub(super) fn plan(
+        &self,
+        row: &ProcessRow,
+        files: Files,
+        directory: &Directory,
+        ports: Ports,
+    ) -> Plan {
         let submission = &*row.submission;
         let site = &submission.site;
         let mut plan = Plan {
@@ -65,15 +70,16 @@ impl Runner {
             plan.hive.insert(METASTORE_URIS.into(), format!("thrift://127.0.0.1:{port}"));
         }
         if submission.tool == Tool::Hadoop {
-            return self.hadoop_jar(submission, directory, plan);
+            let (main_class, args) = (submission.class.clone(), submission.args.clone());
+            let jars = files.main.into_iter().chain(files.jars).collect();
+            return Plan { main_class, args, jars, archives: files.archives, ..plan };
         }
-        let properties = self.spark_properties(row, directory, ports, &plan.hive);
+        let mut properties = self.spark_properties(row, directory, ports, &plan.hive);
+        self.add_files(&mut properties, &files, &site.jars);
         let class = submission.class.iter().flat_map(|class| ["--class".into(), class.clone()]);
-        let main_file =
-            submission.main_file.as_ref().map_or("spark-internal".into(), |it| self.spark_uri(it));
         let args = Plan::spark_arguments(&properties)
             .chain(class)
-            .chain([main_file])
+            .chain([files.main.unwrap_or("spark-internal".into())])
             .chain(submission.args.clone())
             .collect();
         Plan { main_class: Some(SPARK_SUBMIT.into()), args, ..plan }
@@ -101,20 +107,6 @@ impl Runner {
             );
         }
         all
-    }
-
-    fn hadoop_jar(&self, submission: &Submission, directory: &Directory, plan: Plan) -> Plan {
-        let jars = submission.main_file.iter().chain(&submission.jars);
-        let unpacked = |uri: &String| {
-            (files::name_of(uri).into(), files::archive_path(directory, uri).display().to_string())
-        };
-        Plan {
-            main_class: submission.class.clone(),
-            args: submission.args.clone(),
-            jars: jars.map(|uri| files::name_of(uri).into()).collect(),
-            archives: submission.archives.iter().map(unpacked).collect(),
-            ..plan
-        }
     }
 
     fn spark_properties(
@@ -149,41 +141,34 @@ impl Runner {
                     .map(|it| ("spark.connect.authenticate.token".into(), it)),
             );
         }
-
-        let on_class_path =
-            self.spark.image_jars(&submission.site.jars).chain([&self.spark.support_jar]);
-        let for_executors = on_class_path
-            .filter(|_| master.is_some())
-            .map(|jar| format!("file://{}", jar.display()));
-        let links =
-            (!submission.archives.is_empty()).then(|| "dataproc.emulator.ArchiveLinks".into());
-        for (key, added) in [
-            ("spark.extraListeners", links.into_iter().collect()),
-            ("spark.jars", submission.jars.iter().cloned().chain(for_executors).collect()),
-            ("spark.submit.pyFiles", submission.python_files.clone()),
-            ("spark.files", submission.files.clone()),
-            ("spark.archives", submission.archives.clone()),
-        ] {
-            let given = all.remove(key).unwrap_or_default();
-            // Image 2.1 names a listener that only Google's build of Spark has.
-            let given = given
-                .split(',')
-                .filter(|it| !it.is_empty() && !it.starts_with("com.google.cloud.spark."));
-            let list = added
-                .iter()
-                .map(String::as_str)
-                .chain(given)
-                .map(|it| self.spark_uri(it.trim()))
-                .join(",");
-            all.extend((!list.is_empty()).then(|| (key.into(), list)));
-        }
         all
     }
 
-    /// Spark takes a URI with a space for a local path.
-    fn spark_uri(&self, uri: &str) -> String {
-        let uri = self.spark.localize(uri);
-        if uri.contains(":/") { uri.replace(' ', "%20") } else { uri }
+    fn add_files(&self, properties: &mut StringMap, files: &Files, image_jars: &[String]) {
+        let mut jars = files.jars.clone();
+        if self.options.master.is_some() {
+            let on_class_path = self.spark.image_jars(image_jars).chain([&self.spark.support_jar]);
+            jars.extend(on_class_path.map(|jar| file_uri(jar, None)));
+        }
+        // Image 2.1 names a listener that only Google's build of Spark has.
+        let given = properties.remove("spark.extraListeners").unwrap_or_default();
+        let own = given
+            .split(',')
+            .filter(|it| !it.is_empty() && !it.starts_with("com.google.cloud.spark."));
+        let links = (!files.archives.is_empty()).then_some("dataproc.emulator.ArchiveLinks");
+        let lists = [
+            ("spark.extraListeners", own.chain(links).join(",")),
+            ("spark.jars", jars.join(",")),
+            ("spark.submit.pyFiles", files.python.join(",")),
+            ("spark.files", files.plain.join(",")),
+            ("spark.archives", files.archives.join(",")),
+        ];
+        properties.extend(
+            lists
+                .into_iter()
+                .filter(|(_, list)| !list.is_empty())
+                .map(|(key, list)| (key.into(), list)),
+        );
     }
 }
 

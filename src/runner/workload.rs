@@ -64,7 +64,7 @@ impl Process<'_> {
                 .await?;
         }
         let _slot = slots.acquire().await?;
-        let mut jvm = self.runner.driver_for(self.row).await?;
+        let (mut jvm, files) = self.runner.driver_for(self.row).await?;
         let Jvm { child, directory } = &mut jvm;
         let metastore = TcpListener::bind(("127.0.0.1", 0)).await?;
         let has_metastore = self.row.submission.site.metastore.is_some();
@@ -73,7 +73,7 @@ impl Process<'_> {
             connect: is_server.then(child::free_port).transpose()?,
         };
         let output = child.take_output().expect("the output is piped");
-        let plan = self.runner.plan(self.row, directory, ports);
+        let plan = self.runner.plan(self.row, files, directory, ports);
         let exited = CancellationToken::new();
         let run = async {
             plan.send_to(child).await?;
@@ -110,7 +110,7 @@ impl Process<'_> {
     async fn serve_metastore(&self, listener: TcpListener) -> Result<()> {
         let Submission { site, tool, .. } = &*self.row.submission;
         let Some(metastore) = &site.metastore else { return Ok(()) };
-        // SQL is sure to, so the two can start side by side.
+        // The SQL shell always connects, so its metastore can start beside it.
         let _early = (*tool == Tool::SparkSql).then(|| self.runner.lease(metastore)).transpose()?;
         let mut connections = FuturesUnordered::new();
         loop {

@@ -304,9 +304,11 @@ assert fs.delete(Path("in/a"), False) and fs.isDirectory(Path("/user/root/in"))
 def test_a_missing_file_is_named(project):
     create_cluster(project)
     missing = "gs://spark-lib/bigquery/spark-bigquery-with-dependencies_2.13-0.34.0.jar"
-    for field in ["jarFileUris", "fileUris"]:
-        job = submit(project, "pass", **{field: [missing]})
-        assert f"File not found: {missing}" in failure(project, job)
+    for fields in [{"jarFileUris": [missing]}, {"properties": {"spark.jars": missing}}]:
+        assert f"File not found: {missing}" in failure(project, submit(project, "pass", **fields))
+    in_image = "file:///usr/lib/spark/jars/spark-3.5-bigquery-0.42.0.jar"
+    job = submit(project, "pass", jarFileUris=[in_image])
+    assert f"File not found: {in_image}" in failure(project, job)
 
 
 USERS_JAR = """

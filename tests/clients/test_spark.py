@@ -177,7 +177,7 @@ print("sees", [
     jvm.java.util.TimeZone.getDefault().getID() == "Asia/Tokyo",
     any(it.getName() == "left" for it in jvm.Thread.getAllStackTraces().keySet().toArray()),
     spark.conf.get("spark.left", None),
-    os.listdir(),
+    os.path.exists("left"),
     [it.name for it in spark.catalog.listTables()],
 ])
 print("born", jvm.java.lang.management.ManagementFactory.getRuntimeMXBean().getStartTime())
@@ -194,7 +194,7 @@ spark.range(1).createTempView("left")
 
 def test_a_job_leaves_nothing_to_the_next_which_a_spare_runs(project):
     create_cluster(project)
-    clean = "sees [None, None, False, False, None, [], []]"
+    clean = "sees [None, None, False, False, None, False, []]"
     assert clean in pyspark(project, LEAKY)
     submitted = time.time()
     second = pyspark(project, LEAKY)
@@ -360,7 +360,8 @@ def test_no_process_is_left_behind(tmp_path, how):
 ON_EXECUTORS = """
 from pyspark.sql import SparkSession
 spark = SparkSession.builder.getOrCreate()
-spark.range(5).write.format("avro").save("/numbers")
+from helper import twice
+spark.sparkContext.range(5).map(lambda it: [twice(it)]).toDF().write.format("avro").save("/numbers")
 spark.read.format("avro").load("/numbers").write.format("hive").saveAsTable("numbers")
 print(spark.sparkContext.master, spark.table("numbers").groupBy().sum().first()[0],
       spark.table("numbers").selectExpr("input_file_name()").first()[0])
@@ -393,5 +394,6 @@ def test_a_standalone_masters_executors_see_storage_hdfs_and_tables(tmp_path):
 
         (tmp_path / "tables.py").write_text(ON_EXECUTORS)
         gcloud("dataproc clusters create c1")
-        printed = gcloud("dataproc jobs submit pyspark tables.py --cluster=c1")
-        assert f"{master} 10 hdfs://c1-m/user/hive/warehouse/numbers" in printed
+        (tmp_path / "helper.py").write_text("def twice(number): return 2 * number")
+        printed = gcloud("dataproc jobs submit pyspark tables.py --cluster=c1 --py-files=helper.py")
+        assert f"{master} 20 hdfs://c1-m/user/hive/warehouse/numbers" in printed

@@ -16,7 +16,8 @@ public final class ArchiveLinks extends SparkListener {
   public ArchiveLinks(SparkConf conf) throws IOException {
     for (String archive : conf.get("spark.archives").split(",")) {
       URI uri = URI.create(archive);
-      Path link = Path.of(uri.getFragment() == null ? uri.getPath() : uri.getFragment()).getFileName();
+      String name = uri.getFragment() == null ? uri.getPath() : uri.getFragment();
+      Path link = Path.of(name).getFileName();
       // An earlier context of the same job has left it.
       if (Files.isSymbolicLink(link)) {
         Files.delete(link);

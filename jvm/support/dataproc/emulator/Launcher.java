@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
+import java.net.URI;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
@@ -11,6 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.jar.JarFile;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.util.RunJar;
 
@@ -22,14 +24,15 @@ public final class Launcher {
     Warmup.runUntilJobArrives();
     Plan plan = new ObjectMapper().readValue(System.in.readAllBytes(), Plan.class);
     plan.installSettings();
-    for (var archive : plan.archives.entrySet()) {
-      unpack(new File(archive.getValue()), new File(archive.getKey()));
+    for (URI archive : plan.archives) {
+      unpack(new File(archive.getPath()), new File(archive.getFragment()));
     }
-    if (!plan.jars.isEmpty()) {
-      Thread.currentThread().setContextClassLoader(loaderOf(plan.jars));
+    List<File> jars = plan.jars.stream().map(File::new).collect(Collectors.toList());
+    if (!jars.isEmpty()) {
+      Thread.currentThread().setContextClassLoader(loaderOf(jars));
     }
     var args = new ArrayList<>(plan.args);
-    String name = plan.mainClass != null ? plan.mainClass : mainClassOf(plan.jars.get(0), args);
+    String name = plan.mainClass != null ? plan.mainClass : mainClassOf(jars.get(0), args);
     var program = Class.forName(name, true, Thread.currentThread().getContextClassLoader());
     var main = program.getMethod("main", String[].class);
     // As for the `java` command, the class need not be public.
@@ -50,9 +53,8 @@ public final class Launcher {
   }
 
   /** As for {@code hadoop jar}, the first jar may carry others in its {@code lib} folder. */
-  private static ClassLoader loaderOf(List<String> jars) throws IOException {
-    var files = new ArrayList<File>();
-    jars.forEach(jar -> files.add(new File(jar)));
+  private static ClassLoader loaderOf(List<File> jars) throws IOException {
+    var files = new ArrayList<>(jars);
     File unpacked = Files.createTempDirectory("jar").toFile();
     RunJar.unJar(files.get(0), unpacked, Pattern.compile("lib/[^/]+\\.jar"));
     File[] carried = new File(unpacked, "lib").listFiles();
@@ -65,12 +67,12 @@ public final class Launcher {
   }
 
   /** The class that the jar's manifest names, or else the first argument, which it takes. */
-  private static String mainClassOf(String jar, List<String> args) throws IOException {
+  private static String mainClassOf(File jar, List<String> args) throws IOException {
     try (var file = new JarFile(jar)) {
       var manifest = file.getManifest();
       String named = manifest == null ? null : manifest.getMainAttributes().getValue("Main-Class");
       if (named == null && args.isEmpty()) {
-        throw new IOException(new File(jar).getName() + " names no main class, and nor does the job");
+        throw new IOException(jar.getName() + " names no main class, and nor does the job");
       }
       return named != null ? named : args.remove(0);
     }

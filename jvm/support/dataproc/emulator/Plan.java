@@ -2,6 +2,7 @@ package dataproc.emulator;
 
 import java.io.IOException;
 import java.io.OutputStream;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -19,10 +20,10 @@ public final class Plan {
   public String mainClass;
 
   public List<String> args = List.of();
-  public List<String> jars = List.of();
+  public List<URI> jars = List.of();
 
-  /** Each is unpacked into the directory that is its key. */
-  public Map<String, String> archives = Map.of();
+  /** Each is unpacked into the directory that its fragment names. */
+  public List<URI> archives = List.of();
 
   public Map<String, String> hadoop = Map.of();
   public Map<String, String> hive = Map.of();
@@ -36,8 +37,8 @@ public final class Plan {
       properties.store(file, null);
     }
     LoggerContext.getContext(false).reconfigure();
-    // The second is needed too, since MapReduce's defaults are read after the first.
     writeSite("core-site.xml", hadoop);
+    // MapReduce's defaults override core-site.xml, and only this file overrides those.
     writeSite("mapred-site.xml", hadoop);
     writeSite("hive-site.xml", hive);
     Configuration.reloadExistingConfigurations();

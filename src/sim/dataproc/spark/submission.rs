@@ -106,7 +106,7 @@ impl Submission {
         };
         submission.log_levels = logging.as_ref().map(log_levels).unwrap_or_default();
         submission.set(&program);
-        Ok(submission.with_named_metastore())
+        Ok(submission.completed())
     }
 
     pub fn of_batch(batch: &BatchConfig, program: &Program, site: Site) -> Result<Self, String> {
@@ -122,11 +122,11 @@ impl Submission {
             }
             _ => return Err(cannot_run(program)),
         };
-        Ok(submission.with_named_metastore())
+        Ok(submission.completed())
     }
 
     pub fn connect_server(site: Site) -> Self {
-        Self { class: Some(CONNECT_SERVER.into()), site, ..Self::default() }.with_named_metastore()
+        Self { class: Some(CONNECT_SERVER.into()), site, ..Self::default() }.completed()
     }
 
     fn running(self, program: &Program, is_class: bool) -> Self {
@@ -173,8 +173,23 @@ impl Submission {
         }
     }
 
-    /// Spark's properties can name a metastore too. The cluster's own master is the emulator's.
-    fn with_named_metastore(mut self) -> Self {
+    /// Takes in the files and the metastore that Spark's properties name.
+    fn completed(mut self) -> Self {
+        if self.tool == Tool::Hadoop {
+            return self;
+        }
+        for (key, list) in [
+            ("spark.jars", &mut self.jars),
+            ("spark.submit.pyFiles", &mut self.python_files),
+            ("spark.files", &mut self.files),
+            ("spark.archives", &mut self.archives),
+        ] {
+            let given = self.site.spark.remove(key).unwrap_or_default();
+            // Spark takes a path in these for one on the driver's machine.
+            let as_uri = |it: &str| [if it.starts_with('/') { "file://" } else { "" }, it].concat();
+            list.extend(given.split(',').map(str::trim).filter(|it| !it.is_empty()).map(as_uri));
+        }
+        // The metastore on the cluster's own master is the emulator's.
         for prefix in ["spark.", "spark.hadoop."] {
             if let Some(uris) = self.site.spark.remove(&[prefix, METASTORE_URIS].concat())
                 && !self.site.disk.is_named_in(&uris)
