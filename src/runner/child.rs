@@ -3,12 +3,13 @@
 use std::ffi::OsStr;
 use std::io::{self, PipeWriter};
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
-use tokio::process::{ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout, Command};
 
 use crate::sim::dataproc::spark::CauseFinder;
 
@@ -75,6 +76,25 @@ impl Child {
         let status = self.process.wait().await;
         self.lifeline = None;
         status
+    }
+}
+
+/// Removes a directory once it is dropped, or the emulator ends in any way.
+pub struct Janitor {
+    _lifeline: Option<ChildStdin>,
+}
+
+impl Janitor {
+    pub fn of(directory: &Path) -> io::Result<Self> {
+        let mut command = Command::new("sh");
+        // The second try is for a process that was still writing there as it was killed.
+        command
+            .args(["-c", r#"read _; rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#, "sh"])
+            .arg(directory);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        #[cfg(unix)]
+        command.process_group(0);
+        Ok(Self { _lifeline: command.spawn()?.stdin })
     }
 }
 

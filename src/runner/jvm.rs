@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::Installation;
-use super::child::{self, Child};
+use super::child::{self, Child, Janitor};
 use crate::sim::dataproc::spark::Site;
 use crate::sim::platform::program::parse_size_mb;
 
@@ -54,7 +53,10 @@ pub struct Profile {
 }
 
 /// A JVM's files, which only its owner can read, since its settings hold the token.
-pub struct Directory(TempDir);
+pub struct Directory {
+    root: PathBuf,
+    _janitor: Janitor,
+}
 
 impl Profile {
     pub fn of(site: &Site) -> Self {
@@ -91,15 +93,16 @@ impl Directory {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let root = builder.prefix("dataproc-emulator-spark-").tempdir()?;
+        let root = builder.prefix("dataproc-emulator-spark-").tempdir()?.keep();
+        let janitor = Janitor::of(&root)?;
         for name in ["conf", "events", "tmp", "work"] {
-            std::fs::create_dir(root.path().join(name))?;
+            std::fs::create_dir(root.join(name))?;
         }
-        Ok(Self(root))
+        Ok(Self { root, _janitor: janitor })
     }
 
     pub fn root(&self) -> &Path {
-        self.0.path()
+        &self.root
     }
 
     /// The working directory.

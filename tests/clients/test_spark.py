@@ -329,11 +329,12 @@ def processes_with(marker):
 
 
 @pytest.mark.parametrize("how", ["cancel", "restore", "reset", "terminate", "kill"])
-def test_no_process_is_left_behind(tmp_path, how):
+def test_no_process_or_file_is_left_behind(tmp_path, how):
     flags, marker = [f"--data-dir={tmp_path}/data"], uuid.uuid4().hex
     # A spare outlives a job, and must not outlive the emulator.
     flags += [] if how in ["terminate", "kill"] else ["--spark-idle-time=0s"]
-    with spark_server(*flags) as server:
+    (scratch := tmp_path / "scratch").mkdir()
+    with spark_server(*flags, TMPDIR=str(scratch)) as server:
         project = Project(server, tmp_path)
         create_cluster(project, properties={"spark-env:MARKER": marker})
         job = submit(project, "import signal; print('waiting'); signal.pause()")
@@ -346,7 +347,7 @@ def test_no_process_is_left_behind(tmp_path, how):
             "terminate": server.process.terminate,
             "kill": server.process.kill,
         }[how]()
-        until(lambda: not processes_with(marker))
+        until(lambda: not processes_with(marker) and not any(scratch.iterdir()))
         if how == "restore":
             assert status(project, job)["state"] == "ERROR"
         if how == "cancel":
