@@ -39,11 +39,15 @@ impl Child {
         Ok(Self { lifeline: Some(lifeline), process })
     }
 
-    /// Gives the program the whole of its input. If it has ended, its output says why.
-    pub async fn tell(&mut self, input: &[u8]) {
-        if let Some(mut stdin) = self.process.stdin.take() {
+    /// Writes to the program's stdin. If it has ended, its output says why.
+    pub async fn say(&mut self, input: &[u8]) {
+        if let Some(stdin) = &mut self.process.stdin {
             _ = stdin.write_all(input).await;
         }
+    }
+
+    pub fn end_input(&mut self) {
+        self.process.stdin = None;
     }
 
     /// If it was spawned with [`Stdio::piped`].

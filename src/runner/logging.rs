@@ -13,7 +13,8 @@ const CONSOLE: [(&str, &str); 6] = [
 ];
 /// As on Dataproc, a program's own INFO lines show and Spark's do not.
 const DATAPROCS_LEVELS: [(&str, &str); 2] = [("root", "INFO"), ("org.apache.spark", "WARN")];
-/// What on Dataproc goes to executors' logs, or is not so there. A job's level for a parent undoes these.
+/// Lines that on Dataproc go to executors' logs, or that only a local run causes. A job's own level
+/// for a parent logger undoes these.
 const QUIETENED: [(&str, &str); 11] = [
     ("hive", "WARN"),
     ("io.netty", "ERROR"),

@@ -16,7 +16,7 @@ use super::plan::{Plan, settings};
 use super::{Runner, logging};
 use crate::sim::dataproc::spark::{CauseFinder, Metastore};
 
-/// With this many up, those that nobody is connected to stop to make room.
+/// With this many up, those that nobody is connected to stop to make room. Busy ones have no limit.
 const CROWD: usize = 4;
 
 /// Hive's settings for a database in memory, whose tables it makes as it needs them.

@@ -11,6 +11,7 @@ mod logging;
 mod metastores;
 mod packages;
 mod plan;
+mod spare;
 mod spool;
 mod workload;
 
@@ -69,7 +70,7 @@ pub struct Runner {
     server_slots: Semaphore,
     history_servers: history::Servers,
     metastores: metastores::Metastores,
-    spare: launch::Spare,
+    spare: spare::Spare,
     has_run_a_job: Notify,
 }
 

@@ -31,7 +31,8 @@ impl Plan {
     }
 
     pub async fn send_to(&self, jvm: &mut Child) -> serde_json::Result<()> {
-        jvm.tell(&serde_json::to_vec(self)?).await;
+        jvm.say(&serde_json::to_vec(self)?).await;
+        jvm.end_input();
         Ok(())
     }
 }

@@ -14,7 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::Runner;
 use super::child;
-use super::jvm::Jvm;
+use super::files::Files;
+use super::jvm::{Directory, Jvm};
+use super::launch::Launch;
 use super::plan::Ports;
 use super::spool::{PIECE, Spool};
 use crate::api::names::project_of;
@@ -64,7 +66,31 @@ impl Process<'_> {
                 .await?;
         }
         let _slot = slots.acquire().await?;
-        let (mut jvm, files) = self.runner.driver_for(self.row).await?;
+        let launch = Launch::of(self.row);
+        let (jvm, files) = self.driver(&launch).await?;
+        let report = self.drive(jvm, files, is_server).await;
+        self.runner.expect_another(&launch).await;
+        tokio::spawn(self.runner.clone().warm_up_further_in_a_lull());
+        self.runner.has_run_a_job.notify_one();
+        report
+    }
+
+    /// With the workload's files in its working directory.
+    async fn driver(&self, launch: &Launch) -> Result<(Jvm, Files)> {
+        let (runner, submission) = (self.runner, &self.row.submission);
+        let Some(jvm) = runner.spare.take_for(launch).await else {
+            // Java's options can name these files, so they come first.
+            let directory = Directory::new()?;
+            let files = runner.fetch_files(submission, &directory).await?;
+            return Ok((runner.launch(launch.clone(), directory).await?, files));
+        };
+        let files = runner.fetch_files(submission, &jvm.directory).await?;
+        // Only once a spare has been of use is the next one worth processor time that this job could have.
+        runner.expect_another(launch).await;
+        Ok((jvm, files))
+    }
+
+    async fn drive(&self, mut jvm: Jvm, files: Files, is_server: bool) -> Result<Report> {
         let Jvm { child, directory } = &mut jvm;
         let metastore = TcpListener::bind(("127.0.0.1", 0)).await?;
         let has_metastore = self.row.submission.site.metastore.is_some();
@@ -77,14 +103,7 @@ impl Process<'_> {
         let exited = CancellationToken::new();
         let run = async {
             plan.send_to(child).await?;
-            // Without an archive a start is so costly that one beside it would hold this job up.
-            if self.runner.spark.archive_path().exists() {
-                self.runner.expect_another(self.row).await?;
-            }
-            let status = child.wait().await.inspect(|_| exited.cancel())?;
-            self.runner.expect_another(self.row).await?;
-            self.runner.has_run_a_job.notify_one();
-            Ok(status)
+            Ok(child.wait().await.inspect(|_| exited.cancel())?)
         };
         let spool = Spool::create(directory.root().join("output")).await?;
         let (fill, relay) = (spool.fill(output, &exited), self.relay(&spool));

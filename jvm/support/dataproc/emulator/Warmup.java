@@ -21,14 +21,21 @@ final class Warmup {
           "rootLogger.appenderRef.none.ref", "none",
           "rootLogger.level", "OFF");
 
-  /** What most jobs need comes first. */
-  private static final List<String> STATEMENTS =
+  /** Nearly every job needs what this one does. */
+  private static final String FIRST = "SELECT id % 3, sum(id) FROM range(9) GROUP BY 1";
+
+  /** These wait for a lull, since they would take the processor from a job that is running. */
+  private static final List<String> FURTHER =
       List.of(
-          "SELECT id % 3, sum(id), count(*), max(string(id)) FROM range(9) GROUP BY 1 ORDER BY 1",
           "INSERT OVERWRITE DIRECTORY 'DIR/p' USING parquet SELECT id, string(id) s FROM range(9)",
           "SELECT rank() OVER (PARTITION BY s ORDER BY id) FROM parquet.`DIR/p` JOIN range(3) USING (id)",
           "INSERT OVERWRITE DIRECTORY 'DIR/c' USING csv SELECT id FROM range(9)",
-          "SELECT DISTINCT explode(split(_c0, ' ')) FROM csv.`DIR/c` WHERE _c0 > 1 LIMIT 5");
+          "SELECT DISTINCT explode(split(_c0, ' ')) FROM csv.`DIR/c` WHERE _c0 > 1 ORDER BY 1 LIMIT 5");
+
+  /** The emulator sends this on stdin when no job is running. Anything else starts a plan. */
+  private static final int LULL = '\n';
+
+  private static boolean hasHadLull;
 
   private Warmup() {}
 
@@ -54,9 +61,18 @@ final class Warmup {
       return;
     }
     var context = new SparkContext(conf);
-    for (String statement : STATEMENTS) {
+    if (!hasJob()) {
+      SparkSession spark = SparkSession.builder().getOrCreate();
       if (!hasJob()) {
-        SparkSession.builder().getOrCreate().sql(statement.replace("DIR/", directory)).collectAsList();
+        spark.sql(FIRST).collectAsList();
+      }
+      if (!hasHadLull) {
+        peek();
+      }
+      for (String statement : FURTHER) {
+        if (!hasJob()) {
+          spark.sql(statement.replace("DIR/", directory)).collectAsList();
+        }
       }
     }
     context.stop();
@@ -66,6 +82,20 @@ final class Warmup {
   }
 
   private static boolean hasJob() throws IOException {
-    return System.in.available() > 0;
+    while (System.in.available() > 0) {
+      if (peek() != LULL) {
+        return true;
+      }
+      hasHadLull = System.in.read() == LULL;
+    }
+    return false;
+  }
+
+  /** Waits for the next byte of stdin, and leaves it there. */
+  private static int peek() throws IOException {
+    System.in.mark(1);
+    int next = System.in.read();
+    System.in.reset();
+    return next;
   }
 }
