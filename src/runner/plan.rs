@@ -158,7 +158,10 @@ impl Runner {
             .filter(|it| !it.is_empty() && !it.starts_with("com.google.cloud.spark."));
         let links = (!files.archives.is_empty()).then_some("dataproc.emulator.ArchiveLinks");
         let lists = [
-            ("spark.extraListeners", own.chain(links).join(",")),
+            (
+                "spark.extraListeners",
+                own.chain(links).chain(["dataproc.emulator.HostGuard$Installer"]).join(","),
+            ),
             ("spark.jars", jars.join(",")),
             ("spark.submit.pyFiles", files.python.join(",")),
             ("spark.files", files.plain.join(",")),

@@ -126,7 +126,8 @@ for how in ["USING csv", ""]:
 print("host", spark.read.text("file://{precious}").first().value)
 """
     create_cluster(project)
-    as_job = pyspark(project, code)
+    own_extensions = SESSION.replace("builder", 'builder.config("spark.sql.extensions", "")')
+    as_job = ended(project, submit(project, own_extensions + code))
     as_batch = gcloud(f"dataproc batches submit pyspark {upload(project, SESSION + code)}")
     for printed in [as_job, as_batch]:
         assert "rows 3" in printed and "host years of work" in printed

@@ -1,6 +1,9 @@
 package dataproc.emulator;
 
 import java.io.File;
+import java.util.regex.Pattern;
+import org.apache.spark.SparkConf;
+import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.SparkSessionExtensionsProvider;
 import org.apache.spark.sql.catalyst.plans.logical.InsertIntoDir;
@@ -13,10 +16,23 @@ import scala.runtime.BoxedUnit;
  * that is a VM, and here it is the user's own, so a directory with files in it is refused.
  */
 public final class HostGuard implements SparkSessionExtensionsProvider {
+  private static final Pattern LOCAL = Pattern.compile("(?is)\\bOVERWRITE\\b.*\\bLOCAL\\b.*\\bDIRECTORY\\b");
+
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
     extensions.injectResolutionRule(session -> new Check());
     return BoxedUnit.UNIT;
+  }
+
+  /**
+   * PySpark 3.5 loads only the extensions that its setting names, which a job's own code may set.
+   * Spark makes its listeners after that, and before any session.
+   */
+  public static final class Installer extends SparkListener {
+    public Installer(SparkConf conf) {
+      String others = conf.get("spark.sql.extensions", "");
+      conf.set("spark.sql.extensions", (others.isEmpty() ? "" : others + ",") + HostGuard.class.getName());
+    }
   }
 
   private static final class Check extends Rule<LogicalPlan> {
@@ -28,7 +44,7 @@ public final class HostGuard implements SparkSessionExtensionsProvider {
   }
 
   private static BoxedUnit check(LogicalPlan node) {
-    if (node instanceof InsertIntoDir && ((InsertIntoDir) node).isLocal()) {
+    if (node instanceof InsertIntoDir && saysLocal((InsertIntoDir) node)) {
       var target = new File(((InsertIntoDir) node).storage().locationUri().get().getPath());
       boolean isJobsOwn = !target.isAbsolute() && !target.toPath().normalize().startsWith("..");
       String[] files = target.list();
@@ -40,5 +56,12 @@ public final class HostGuard implements SparkSessionExtensionsProvider {
       }
     }
     return BoxedUnit.UNIT;
+  }
+
+  /** With USING, the parser turns LOCAL into a file: URI, so that only the text tells them apart. */
+  private static boolean saysLocal(InsertIntoDir insert) {
+    var text = insert.origin().sqlText();
+    boolean isFile = insert.storage().locationUri().exists(uri -> "file".equals(uri.getScheme()));
+    return insert.isLocal() || isFile && text.forall(sql -> LOCAL.matcher(sql).find());
   }
 }
