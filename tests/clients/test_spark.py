@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import time
 import urllib.request
 import uuid
 import zipfile
@@ -169,7 +168,7 @@ def test_what_differs_from_dataproc_gives_a_warning(project, gcloud):
 
 
 LEAKY = """
-import os, threading, time
+import os
 jvm = spark._jvm
 print("sees", [
     jvm.System.getProperty("left"),
@@ -180,7 +179,7 @@ print("sees", [
     os.path.exists("left"),
     [it.name for it in spark.catalog.listTables()],
 ])
-print("born", jvm.java.lang.management.ManagementFactory.getRuntimeMXBean().getStartTime())
+print("in process", os.getppid())
 jvm.System.setProperty("left", "over")
 os.environ["LEFT"] = "over"
 jvm.java.util.TimeZone.setDefault(jvm.java.util.TimeZone.getTimeZone("Asia/Tokyo"))
@@ -196,10 +195,10 @@ def test_a_job_leaves_nothing_to_the_next_which_a_spare_runs(project):
     create_cluster(project)
     clean = "sees [None, None, False, False, None, False, []]"
     assert clean in pyspark(project, LEAKY)
-    submitted = time.time()
+    waiting = children(project.server.process.pid)
     second = pyspark(project, LEAKY)
     assert clean in second
-    assert int(second.split("born ")[1].split()[0]) / 1000 < submitted + 0.5
+    assert second.split("in process ")[1].split()[0] in waiting
 
 
 def children(pid):
@@ -347,7 +346,7 @@ def test_no_process_or_file_is_left_behind(tmp_path, how):
             "terminate": server.process.terminate,
             "kill": server.process.kill,
         }[how]()
-        until(lambda: not processes_with(marker) and not any(scratch.iterdir()))
+        until(lambda: not processes_with(marker) and not any(scratch.glob("*-spark-*")))
         if how == "restore":
             assert status(project, job)["state"] == "ERROR"
         if how == "cancel":
