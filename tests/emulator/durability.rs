@@ -141,18 +141,18 @@ fn a_commit_of_thousands_of_rows_is_whole_after_a_kill() {
 }
 
 /// A project with no server, whose machine's clock is set by hand.
-struct Alone {
+pub struct Alone {
     settings: Settings,
-    world: World,
+    pub world: World,
 }
 
 impl Alone {
-    fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings) -> Self {
         Self { world: World::new(ProjectRow::new("p", &settings, 0)), settings }
     }
 
     /// Returns the result of `work`, and the bytes that a store would have to write.
-    fn at<T>(&mut self, seconds: i64, work: impl FnOnce(&mut Txn) -> Result<T>) -> (T, usize) {
+    pub fn at<T>(&mut self, seconds: i64, work: impl FnOnce(&mut Txn) -> Result<T>) -> (T, usize) {
         let wall = Time::from_micros(seconds * 1_000_000);
         let inputs =
             Inputs { settings: &self.settings, caller: &Caller::default(), wall, neighbours: &() };

@@ -21,6 +21,7 @@ mod metrics;
 mod node_groups;
 mod properties;
 mod proxy;
+mod real_spark;
 mod released_formats;
 mod request_log;
 mod sessions;
