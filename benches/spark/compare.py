@@ -56,9 +56,10 @@ class Emulator:
         """Of the emulator and the processes that it has started."""
 
         def used(pid: int | str) -> float:
-            threads = list(Path(f"/proc/{pid}/task").iterdir())
-            own = sum(int((it / "schedstat").read_text().split()[0]) for it in threads) / 1e9
-            children = [child for it in threads for child in (it / "children").read_text().split()]
+            user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+            own = (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+            lists = Path(f"/proc/{pid}/task").glob("*/children")
+            children = [child for it in lists for child in it.read_text().split()]
             return own + sum(map(used, children))
 
         before = used(self.pid)
